@@ -1,0 +1,1 @@
+"""Evidence: for each voxel, log p(inside) - log p(outside)."""

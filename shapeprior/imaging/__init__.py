@@ -1,0 +1,1 @@
+"""Reading, writing, grids, masks, surfaces and distance maps."""

@@ -1,0 +1,1 @@
+"""The moment-aligned level set (Platero et al.)."""

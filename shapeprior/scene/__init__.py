@@ -1,0 +1,1 @@
+"""MRML nodes to and from our types."""

@@ -1,0 +1,1 @@
+"""Measures, batches, cross-validation, shape statistics and reports."""
