@@ -1,39 +1,25 @@
 """Binary masks: cleaning, cropping, measuring and moving them between grids."""
 
-import itertools
-import math
-
 import numpy as np
 import SimpleITK as sitk
+
+from shapeprior.imaging.geometry import (
+    apply,
+    corners_of,
+    empty_window,
+    index_range,
+    index_to_lps,
+    same_grid,
+    voxel_volume,
+)
 
 Box = tuple[slice, ...]  # in array order: z, y, x
 
 SMALLEST_PIECE = 0.2  # of the largest: keeps both sides of a pair, drops slips of the brush
-GRID_TOLERANCE = 0.01  # voxels; headers store their geometry to a few digits
 
 
 def volume_ml(mask: sitk.Image) -> float:
-    return int(np.count_nonzero(sitk.GetArrayViewFromImage(mask))) * math.prod(mask.GetSpacing()) / 1000
-
-
-def index_to_lps(image: sitk.Image) -> np.ndarray:
-    """The 4 x 4 matrix from voxel indices (x, y, z) to LPS millimetres."""
-    matrix = np.eye(4)
-    matrix[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-    matrix[:3, 3] = image.GetOrigin()
-    return matrix
-
-
-def corner_indices(image: sitk.Image, reference: sitk.Image) -> np.ndarray:
-    """The centres of the image's eight corner voxels, as continuous indices of the reference."""
-    corners = np.array(list(itertools.product(*[(0, size - 1) for size in image.GetSize()], [1])))
-    return (corners @ (np.linalg.inv(index_to_lps(reference)) @ index_to_lps(image)).T)[:, :3]
-
-
-def same_grid(image: sitk.Image, other: sitk.Image) -> bool:
-    return image.GetSize() == other.GetSize() and bool(
-        np.abs(corner_indices(image, other) - corner_indices(other, other)).max() < GRID_TOLERANCE
-    )
+    return int(np.count_nonzero(sitk.GetArrayViewFromImage(mask))) * voxel_volume(mask) / 1000
 
 
 def mask_from_array(inside: np.ndarray, reference: sitk.Image, start: tuple[int, ...] = (0, 0, 0)) -> sitk.Image:
@@ -63,9 +49,27 @@ def crop_mask(mask: sitk.Image, margin: int = 0) -> sitk.Image:
     return mask_from_array(np.pad(voxels[box], margin), mask, tuple(side.start - margin for side in box))
 
 
-def touches_edge(mask: sitk.Image) -> bool:
+def edge_faces(mask: sitk.Image) -> int:
+    """How many of its grid's six faces the organ touches."""
     voxels = sitk.GetArrayViewFromImage(mask)
-    return any(voxels.swapaxes(0, axis)[end].any() for axis in range(3) for end in (0, -1))
+    return sum(bool(voxels.swapaxes(0, axis)[end].any()) for axis in range(3) for end in (0, -1))
+
+
+def touches_edge(mask: sitk.Image) -> bool:
+    return edge_faces(mask) > 0
+
+
+def border_points(mask: sitk.Image) -> np.ndarray:
+    """The LPS centres of the organ's voxels that share a face with the background or the grid's edge."""
+    mask = crop_mask(mask, 1)
+    inside = sitk.GetArrayViewFromImage(mask).view(bool)
+    interior = inside.copy()
+    for axis in range(3):
+        eroded, whole = interior.swapaxes(0, axis), inside.swapaxes(0, axis)
+        eroded[1:] &= whole[:-1]
+        eroded[:-1] &= whole[1:]
+    indices = np.unravel_index(np.flatnonzero(inside ^ interior), inside.shape)
+    return apply(index_to_lps(mask), np.column_stack(indices[::-1]))
 
 
 def clean_mask(mask: sitk.Image) -> sitk.Image:
@@ -85,9 +89,17 @@ def clean_mask(mask: sitk.Image) -> sitk.Image:
 
 
 def mask_on_grid(mask: sitk.Image, reference: sitk.Image) -> sitk.Image:
-    """The mask with exactly the reference's grid."""
+    """The mask with exactly the reference's grid: each voxel takes the nearest one's value."""
     if same_grid(mask, reference):
-        moved = sitk.Cast(mask, sitk.sitkUInt8)
-        moved.CopyInformation(reference)
-        return moved
-    return sitk.Resample(mask, reference, sitk.Transform(), sitk.sitkNearestNeighbor, 0, sitk.sitkUInt8)
+        moved = mask_from_array(sitk.GetArrayViewFromImage(mask), reference)
+    else:
+        organ = crop_mask(mask, 1)
+        moved = sitk.Image(reference.GetSize(), sitk.sitkUInt8)
+        start, stop = np.clip(index_range(corners_of(organ), reference), 0, reference.GetSize())
+        if (stop > start).all():
+            part = sitk.Resample(
+                organ, empty_window(reference, start, stop), sitk.Transform(), sitk.sitkNearestNeighbor
+            )
+            moved[tuple(map(slice, start.tolist(), stop.tolist()))] = part
+    moved.CopyInformation(reference)
+    return moved

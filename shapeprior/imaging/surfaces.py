@@ -7,7 +7,8 @@ from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
 
-from shapeprior.imaging.masks import crop_mask, index_to_lps, mask_from_array
+from shapeprior.imaging.geometry import index_to_lps
+from shapeprior.imaging.masks import crop_mask, mask_from_array
 
 VOXELS_ACROSS = 128  # of a surface voxelised with no reference
 
