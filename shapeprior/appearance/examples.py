@@ -1,0 +1,93 @@
+"""Labelled scans, held in the form from which training samples are drawn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import SimpleITK as sitk
+
+from shapeprior.appearance.intensities import Scan
+from shapeprior.appearance.patches import Pyramid, Stencil
+from shapeprior.imaging.distances import occupancy, signed_distance
+from shapeprior.imaging.grids import Volume, from_image
+
+Padding = Literal["reflect", "wrap"]
+
+
+@dataclass(frozen=True)
+class LabelledScan:
+    scan: Scan
+    organ: Volume  # the share of each voxel that is organ
+
+    @classmethod
+    def of(cls, scan: Scan, mask: sitk.Image, margin: float) -> LabelledScan:
+        # On the scan's own grid, so that a label is blurred no more than its image.
+        spacing = scan.values.spacing
+        box = occupancy(mask, spacing, margin)
+        grid = scan.values.window(box.origin, box.far_corner, fill=0.0)
+        if np.allclose(mask.GetSpacing(), spacing, rtol=0.3):
+            return cls(scan, from_image(mask, spacing).on(grid, fill=0.0))
+        return cls(scan, from_image(mask, spacing / 2).resampled(spacing / 2, blur=spacing).on(grid, fill=0.0))
+
+    def mirrored(self) -> LabelledScan:
+        return LabelledScan(self.scan.mirrored(), self.organ.mirrored())
+
+    @property
+    def centre(self) -> np.ndarray:
+        return self.organ.positions(self.organ.array > 0.5).mean(0)
+
+    @property
+    def level(self) -> float:
+        """The organ's median intensity."""
+        return float(np.median(self.scan.values.at(self.organ.positions(self.organ.array > 0.5))))
+
+    @property
+    def is_crop(self) -> bool:
+        """Whether the scan shows little but the organ."""
+        low, high = self.organ.bounds(self.organ.array > 0.5)
+        extent = self.scan.values.far_corner - self.scan.values.origin
+        return bool(np.all(extent < high - low + 0.8 * (high - low).max()))
+
+    def near_organ(self, margin: float) -> LabelledScan:
+        return LabelledScan(self.scan.window(self.organ.origin - margin, self.organ.far_corner + margin), self.organ)
+
+
+@dataclass(frozen=True)
+class Example:
+    """One scan as one network sees it."""
+
+    pyramids: list[Pyramid]  # a crop has several, continued beyond its edge in different ways
+    organ: Volume
+    distance: Volume
+    centre: np.ndarray
+    level: float
+    nearby: np.ndarray  # (n, 3) points of the scan around the organ
+    depths: np.ndarray  # their signed distances
+    anywhere: np.ndarray  # (m, 3) points all over the scan
+
+    @classmethod
+    def of(cls, labelled: LabelledScan, stencil: Stencil, crop: bool, rng: np.random.Generator) -> Example:
+        values, seen = labelled.scan.values, labelled.scan.seen
+        paddings: list[Padding] = ["reflect", "wrap"] if crop else []
+        versions = [values] + [_continued(values, stencil.reach, padding) for padding in paddings]
+        organ = labelled.organ
+        distance = signed_distance(organ if organ.array.size < 500_000 else organ.resampled(2 * organ.spacing))
+
+        def seen_points(box: Volume, count: int) -> np.ndarray:
+            low, high = np.maximum(box.origin, values.origin), np.minimum(box.far_corner, values.far_corner)
+            points = rng.uniform(low, high, (count, 3))
+            return points[seen.at(points) > 0.5].astype(np.float32)
+
+        nearby, anywhere = seen_points(organ, 600_000), seen_points(values, 100_000)
+        # Air is easy, and would crowd out the tissue.
+        anywhere = anywhere[(values.at(anywhere) > 0.02) | (rng.random(len(anywhere)) < 0.15)]
+        pyramids = [stencil.pyramid(version) for version in versions]
+        return cls(pyramids, organ, distance, labelled.centre, labelled.level, nearby, distance.at(nearby), anywhere)
+
+
+def _continued(values: Volume, reach: float, padding: Padding) -> Volume:
+    """Users' scans go on where a training crop ends, so a network must not count on finding the edge."""
+    width = int(reach / values.spacing) + 1
+    return Volume(np.pad(values.array, width, mode=padding), values.origin - width * values.spacing, values.spacing)

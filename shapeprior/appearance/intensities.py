@@ -1,0 +1,118 @@
+"""From a scan's own numbers to the working intensities, in which the organ's surroundings span about 0 to 1."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from shapeprior.imaging.grids import Volume, from_image
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One training scan's intensities, in its own units."""
+
+    lowest: float
+    highest: float
+    organ: np.ndarray  # the 2nd, 50th and 98th percentiles
+    textured: bool
+
+    @classmethod
+    def of(cls, image: sitk.Image, mask: sitk.Image) -> Survey:
+        voxels = sitk.GetArrayViewFromImage(image)
+        organ = sitk.GetArrayFromImage(sitk.Resample(image, mask, outputPixelType=sitk.sitkFloat32))
+        organ = organ[(sitk.GetArrayViewFromImage(mask) > 0) & np.isfinite(organ)]
+        textured = bool(np.mean(np.diff(organ) != 0) > 0.3)
+        return cls(float(np.nanmin(voxels)), float(np.nanmax(voxels)), np.percentile(organ, [2, 50, 98]), textured)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Working intensities with every gap filled from the nearest voxel, and where the real ones are."""
+
+    values: Volume
+    seen: Volume
+
+    def mirrored(self) -> Scan:
+        return Scan(self.values.mirrored(), self.seen.mirrored())
+
+    def window(self, low: np.ndarray, high: np.ndarray) -> Scan:
+        return Scan(self.values.window(low, high), self.seen.window(low, high))
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """`window` clips scans in calibrated units, such as CT. Without one, each scan is scaled by its own range."""
+
+    spacing: float
+    window: tuple[float, float] | None
+    textured: bool  # the organ is never uniform, so a uniform block holds no data
+
+    @classmethod
+    def learn(cls, surveys: Sequence[Survey], spacing: float) -> Preprocessing:
+        lowest, highest = np.median([(survey.lowest, survey.highest) for survey in surveys], axis=0)
+        organs = np.array([survey.organ for survey in surveys])
+        dark, level, bright = np.median(organs, axis=0)
+        spread = bright - dark
+        # Hounsfield units run well below zero and mean the same in every scan.
+        calibrated = lowest <= -20 and spread > 0 and np.median(np.abs(organs[:, 1] - level)) < spread
+        window = float(max(lowest, dark - 2 * spread)), float(min(highest, bright + 1.5 * spread))
+        return cls(spacing, window if calibrated else None, all(survey.textured for survey in surveys))
+
+    def __call__(self, image: sitk.Image) -> Scan:
+        low, high = self.window or _own_range(image)
+        floor, ceiling = (0.0, 1.0) if self.window else (-1.0, 3.0)
+
+        def scaled(slab: np.ndarray) -> np.ndarray:
+            values = np.subtract(slab, low, dtype=np.float32)
+            values *= np.float32(1 / (high - low))
+            return np.clip(values, floor, ceiling, out=values)
+
+        volume = from_image(image, self.spacing, scaled, fill=np.nan)
+        seen = np.isfinite(volume.array)
+        if self.textured:
+            seen &= ~_blanked(volume.array, floor)
+        return Scan(volume.holding(_continued(volume.array, seen)), volume.holding(seen))
+
+
+def _own_range(image: sitk.Image) -> tuple[float, float]:
+    """Robust to padding and to a few very bright voxels."""
+    voxels = sitk.GetArrayViewFromImage(image).ravel()
+    voxels = voxels[:: 1 + 2 * (voxels.size // 20_000_000)]
+    voxels = voxels[np.isfinite(voxels)]
+    body = voxels[voxels > voxels.min()] if voxels.size else voxels
+    if not body.size:
+        return 0.0, 1.0
+    low, high = np.percentile(body, [0.1, 99])
+    return (float(low), float(high)) if high > low else (float(voxels.min()), float(body.max()))
+
+
+def _blanked(values: np.ndarray, floor: float) -> np.ndarray:
+    """Voxels that were overwritten with one value: whole slices, or blocks that are neither air nor saturated."""
+    blank = np.zeros(values.shape, bool)
+    for axis in range(3):
+        others = tuple(other for other in range(3) if other != axis)
+        uniform = ~(np.fmax.reduce(values, others) - np.fmin.reduce(values, others) > 1e-6)
+        # Uniform slices at either end are the air around the body.
+        between = np.maximum.accumulate(~uniform) & np.maximum.accumulate(~uniform[::-1])[::-1]
+        np.moveaxis(blank, axis, 0)[uniform & between] = True
+    corner = values[:-1, :-1, :-1]
+    flat = (corner > max(floor, np.nanmin(values, initial=np.inf)) + 1e-3) & (np.abs(corner - 1) > 1e-3)
+    for neighbour in (values[1:, :-1, :-1], values[:-1, 1:, :-1], values[:-1, :-1, 1:], values[1:, 1:, 1:]):
+        flat &= np.abs(neighbour - corner) < 1e-6
+    if flat.sum() > 100:
+        block = ndimage.minimum_filter(np.pad(flat, (0, 1), mode="edge"), 2, origin=-1)
+        blank |= ndimage.maximum_filter(block, 3, origin=1)
+    return blank
+
+
+def _continued(values: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    if seen.all():
+        return values
+    if not seen.any():
+        return np.zeros_like(values)
+    return values[tuple(ndimage.distance_transform_edt(~seen, return_distances=False, return_indices=True))]

@@ -1,0 +1,106 @@
+"""Judges the organ's boundary at full resolution, once the locator has found it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from shapeprior.appearance.augmentation import Augmenter, posed
+from shapeprior.appearance.examples import Example
+from shapeprior.appearance.intensities import Scan
+from shapeprior.appearance.network import Network, Samples
+from shapeprior.appearance.patches import Placement, Pyramid, Stencil, lattice, standardised
+from shapeprior.imaging.distances import largest_piece
+from shapeprior.imaging.grids import Volume
+from shapeprior.threads import chunks, parallel_map
+
+# Each sample speaks for a block of voxels, so every voxel gets several opinions from shifted stencils.
+BLOCK = lattice(3)
+CERTAIN = 8.0  # log-odds are clipped here
+
+
+@dataclass(frozen=True)
+class Judge:
+    stencil: Stencil
+    radius: float
+    calibrated: bool
+    networks: tuple[Network, ...] = ()
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (len(self.stencil.offsets) + 4, 256, 160, 96, len(BLOCK))
+
+    @property
+    def band(self) -> float:
+        """How far from the rough outline the boundary is looked for."""
+        return 0.12 * self.radius + 3 * self.stencil.spacing
+
+    def evidence(self, scan: Scan, rough: Volume, centre: np.ndarray) -> Volume:
+        """Log-odds on the scan's working grid, in a box around the organ."""
+        core = largest_piece(rough.array > min(0, rough.array.max() - 1))
+        level = np.float32(np.median(scan.values.at(rough.positions(core))))
+        low, high = rough.bounds(core)
+        grid = scan.values.window(low - 2.5 * self.band, high + 2.5 * self.band)
+        context = scan.values.window(grid.origin - self.stencil.reach, grid.far_corner + self.stencil.reach)
+        pyramid = self.stencil.pyramid(context)
+        inside = rough.holding(core).on(grid, fill=0.0).array > 0.3
+        stride = 1 if inside.sum() < 20_000 else 2
+
+        sums, counts = np.zeros((2, *(grid.shape + 2)), np.float32)
+        asked = np.zeros(inside.shape, bool)
+        for _ in range(3):  # follow the organ where it runs on beyond the rough outline
+            wanted = _widened(inside, round(self.band / grid.spacing)) & ~asked
+            asked |= wanted
+            for number, network in enumerate(self.networks):
+                phase = number % stride
+                indices = np.argwhere(wanted[phase::stride, phase::stride, phase::stride]) * stride + phase
+                opinions = self._predict(network, pyramid, grid.position(indices), level, centre)
+                flat = np.ravel_multi_index((indices + 1).T, sums.shape)
+                for step, opinion in zip(BLOCK.astype(int) @ sums.strides // 4, opinions.T, strict=True):
+                    sums.reshape(-1)[flat + step] += opinion
+                    counts.reshape(-1)[flat + step] += 1
+            logits = np.where(counts > 0, sums / np.maximum(counts, 1), np.float32(-CERTAIN))[1:-1, 1:-1, 1:-1]
+            inside = largest_piece(logits > 0)
+            if not (inside & ~asked).any():
+                break
+        return grid.holding(np.ascontiguousarray(logits))
+
+    def draw(self, example: Example, augmenter: Augmenter, count: int, rng: np.random.Generator) -> Samples:
+        pool = rng.integers(len(example.nearby), size=40 * count)
+        away = np.abs(example.depths[pool])
+        chance = np.exp(-away / (2.5 * self.stencil.spacing)) + 0.08 * (example.depths[pool] > -2.5 * self.band)
+        points = example.nearby[rng.choice(pool, count, p=chance / chance.sum())]
+        placement = posed(points, TURN, STRETCH, self.radius, rng)
+        # A scan is read at its voxels, where interpolation blurs nothing, so some samples must be too.
+        sharp, grid = rng.random(count) < 0.15, example.pyramids[0][0]
+        placement.points[sharp] = grid.position(np.round(grid.index(points[sharp])))
+        placement.frames[sharp] = np.eye(3)
+        view = augmenter.view(example, placement, rng)
+        place = np.linalg.solve(placement.frames, (placement.points - example.centre)[..., None])[..., 0]
+        place += rng.normal(0, 0.1 * self.radius, place.shape)
+        return Samples(self._features(view.taps, view.levels, place), view.truth, np.ones_like(view.truth), len(BLOCK))
+
+    def _features(self, taps: np.ndarray, level: np.ndarray, place: np.ndarray) -> np.ndarray:
+        inner = taps[:, : sum(len(ring) for ring in self.stencil.rings[:3])]
+        position = (2 * place / self.radius).astype(np.float32)
+        return np.hstack([standardised(taps, level, inner, self.calibrated), position])
+
+    def _predict(
+        self, network: Network, pyramid: Pyramid, points: np.ndarray, level: np.floating, centre: np.ndarray
+    ) -> np.ndarray:
+        def predict(chunk: slice) -> np.ndarray:
+            taps = self.stencil.read(pyramid, Placement.upright(points[chunk]))
+            return network(self._features(taps, np.array(level), points[chunk] - centre)).clip(-CERTAIN, CERTAIN)
+
+        return np.concatenate([np.zeros((0, len(BLOCK)), np.float32), *parallel_map(predict, chunks(len(points), 1024))])
+
+
+TURN, STRETCH = 0.14, 0.1
+
+
+def _widened(inside: np.ndarray, voxels: int) -> np.ndarray:
+    """Dilated by an octagonal approximation of a ball."""
+    cube = ndimage.maximum_filter(inside, 2 * (voxels // 2) + 1)
+    return ndimage.binary_dilation(cube, iterations=voxels - voxels // 2)

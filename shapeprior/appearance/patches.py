@@ -1,0 +1,120 @@
+"""What a network sees of a scan: intensities at fixed offsets from a point, at several scales."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shapeprior.imaging.grids import Volume, interpolate
+from shapeprior.threads import kernel
+
+Pyramid = list[Volume]
+
+
+def lattice(squared_reach: int) -> np.ndarray:
+    """The whole-number offsets within a ball."""
+    offsets = np.array(list(itertools.product(range(-3, 4), repeat=3)), float)
+    return offsets[(offsets**2).sum(1) <= squared_reach]
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """Scale n takes `lattice(squared_reaches[n])` in steps of `spacing * 2**n` from a scan blurred that much."""
+
+    spacing: float
+    squared_reaches: tuple[int, ...]
+
+    @cached_property
+    def rings(self) -> list[np.ndarray]:
+        return [lattice(reach) * self.spacing * 2**scale for scale, reach in enumerate(self.squared_reaches)]
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        return np.concatenate(self.rings).astype(np.float32)
+
+    @cached_property
+    def widths(self) -> np.ndarray:
+        """Over how many millimetres each tap averages."""
+        steps = self.spacing * 2.0 ** np.arange(len(self.rings))
+        return np.repeat(steps, [len(ring) for ring in self.rings]).astype(np.float32)
+
+    @property
+    def reach(self) -> float:
+        return float(np.abs(self.offsets).max() + self.widths.max() / 2)
+
+    def pyramid(self, values: Volume) -> Pyramid:
+        levels = [values if values.spacing == self.spacing else values.resampled(self.spacing)]
+        for scale in range(1, len(self.rings)):
+            step = self.spacing * 2**scale
+            levels.append(levels[-1].resampled(step / 2, blur=step))
+        return levels
+
+    def read(self, pyramid: Pyramid, placement: Placement) -> np.ndarray:
+        """(points, taps) intensities."""
+        return np.hstack([placement.read(level, ring) for level, ring in zip(pyramid, self.rings, strict=True)])
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where stencils lie: at `points`, each turned and stretched by its frame and held inside its box."""
+
+    points: np.ndarray  # (n, 3)
+    frames: np.ndarray  # (n, 3, 3)
+    boxes: np.ndarray  # (n, 2, 3)
+
+    @classmethod
+    def upright(cls, points: np.ndarray) -> Placement:
+        everywhere = np.array([[-np.inf] * 3, [np.inf] * 3])
+        return cls(points, np.tile(np.eye(3), (len(points), 1, 1)), np.tile(everywhere, (len(points), 1, 1)))
+
+    def __getitem__(self, chosen: np.ndarray) -> Placement:
+        return Placement(self.points[chosen], self.frames[chosen], self.boxes[chosen])
+
+    def read(self, volume: Volume, offsets: np.ndarray) -> np.ndarray:
+        return _read(
+            volume.array,
+            np.ascontiguousarray(volume.index(self.points)),
+            np.ascontiguousarray(self.frames / volume.spacing),
+            volume.index(self.boxes),
+            np.ascontiguousarray(offsets, np.float64),
+        )
+
+
+@kernel
+def _read(
+    array: np.ndarray, points: np.ndarray, frames: np.ndarray, boxes: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    values = np.empty((len(points), len(offsets)), np.float32)
+    for n in range(len(points)):
+        for tap in range(len(offsets)):
+            a, b, c = offsets[tap, 0], offsets[tap, 1], offsets[tap, 2]
+            x = points[n, 0] + frames[n, 0, 0] * a + frames[n, 0, 1] * b + frames[n, 0, 2] * c
+            y = points[n, 1] + frames[n, 1, 0] * a + frames[n, 1, 1] * b + frames[n, 1, 2] * c
+            z = points[n, 2] + frames[n, 2, 0] * a + frames[n, 2, 1] * b + frames[n, 2, 2] * c
+            values[n, tap] = interpolate(
+                array,
+                min(max(x, boxes[n, 0, 0]), boxes[n, 1, 0]),
+                min(max(y, boxes[n, 0, 1]), boxes[n, 1, 1]),
+                min(max(z, boxes[n, 0, 2]), boxes[n, 1, 2]),
+            )
+    return values
+
+
+def standardised(taps: np.ndarray, level: np.ndarray, reference: np.ndarray, calibrated: bool) -> np.ndarray:
+    """Taps as differences from `level`, and one more feature.
+
+    Calibrated scans keep their contrast and their level. The others are scaled by the spread of the `reference`
+    taps, which removes the scanner's gain and its bias field.
+    """
+    features = np.empty((len(taps), taps.shape[1] + 1), np.float32)
+    np.subtract(taps, level, out=features[:, :-1])
+    if calibrated:
+        features[:, -1:] = level - 0.5
+        features *= 4
+    else:
+        features[:, -1] = 0
+        features /= reference.std(1, keepdims=True) + np.float32(0.01)
+    return features

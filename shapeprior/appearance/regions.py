@@ -1,0 +1,49 @@
+"""The papers' own intensity models: Gaussian regions (Platero et al.) and a band of intensities (Abhau et al.)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from shapeprior.imaging.grids import Volume
+
+FINEST = 0.01  # no spread of working intensities counts as less
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    mean: float
+    deviation: float
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Gaussian:
+        return cls(float(values.mean()), max(float(values.std()), FINEST))
+
+    @classmethod
+    def of_most(cls, values: np.ndarray) -> Gaussian:
+        """From the quartiles, so that vessels, lesions and a little background do not count."""
+        low, middle, high = np.percentile(values, [25, 50, 75])
+        return cls(float(middle), max(float(high - low) / 1.349, FINEST))
+
+    def log_density(self, values: np.ndarray) -> np.ndarray:
+        return -0.5 * ((values - self.mean) / self.deviation) ** 2 - np.float32(np.log(self.deviation))
+
+
+def log_odds(values: Volume, inside: Gaussian, outside: Gaussian, limit: float = 4.0) -> Volume:
+    """The region model of Platero's (8)."""
+    return values.holding(np.clip(inside.log_density(values.array) - outside.log_density(values.array), -limit, limit))
+
+
+def likeness(values: Volume, organ: Gaussian) -> Volume:
+    """The image thresholded, softly, to the organ's band of intensities: 1 within it and 0 beyond."""
+    return values.holding(1 / (1 + ((values.array - organ.mean) / (BAND * organ.deviation)) ** 4))
+
+
+BAND = 2.0
+
+
+def morphological_gradient(values: Volume) -> Volume:
+    cross = ndimage.generate_binary_structure(3, 1)
+    return values.holding(ndimage.morphological_gradient(values.array, footprint=cross))

@@ -1,0 +1,159 @@
+"""A trained medial-ball shape space, and its use on masks and scans."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import SimpleITK as sitk
+
+from shapeprior.appearance import regions
+from shapeprior.appearance.evidence import Evidence, Outline
+from shapeprior.appearance.intensities import Scan
+from shapeprior.balls import alignment, skin
+from shapeprior.balls.alignment import Similarity
+from shapeprior.balls.energy import Energy, LinearEnergy, RegionEnergy, edge_energy, evidence_energy
+from shapeprior.balls.search import SHAPE, Objective, Search, minimise
+from shapeprior.balls.space import BallSpace
+from shapeprior.balls.target import SHRINK, Target, sketch
+from shapeprior.errors import InputError
+from shapeprior.imaging.distances import equivalent_radius, largest_piece, signed_distance
+from shapeprior.imaging.grids import Volume
+from shapeprior.progress import Reporter
+
+LEARNED = Search()
+PAPER = Search(beta=2e-3, generations=40, searched_modes=10, steps=40, pose_weight=1.0)
+PULL = 0.5
+
+
+@dataclass(frozen=True)
+class BallPrior:
+    space: BallSpace
+    volume: float  # of an average training shape, in cubic millimetres
+    spacing: float  # of the grid on which skins are compared with images
+    upright: bool  # the training shapes all lay in about one orientation
+    training_coefficients: np.ndarray
+
+    def __post_init__(self) -> None:
+        count, modes = len(self.space.mean), len(self.space.variances)
+        shapes = self.space.mean.shape[1:], self.space.modes.shape, self.training_coefficients.shape[1:]
+        sizes = self.volume, self.spacing, self.space.size, self.space.noise, *self.space.variances
+        if shapes != ((4,), (modes, 4 * count - 3), (modes,)) or min(sizes) <= 0:
+            raise ValueError("the parts of the shape space do not match")
+
+    @property
+    def variances(self) -> np.ndarray:
+        return self.space.variances
+
+    @property
+    def total_variance(self) -> float:
+        return self.space.total_variance
+
+    def balls(self, coefficients: np.ndarray) -> np.ndarray:
+        return self.space.size * self.space.balls(coefficients @ self.space.whitening[: len(coefficients)])
+
+    def field(self, coefficients: np.ndarray, shrink: float | None = None) -> Volume:
+        """A shape of the space at the mean size, positive inside."""
+        if shrink is not None and not 0 < shrink <= 1:
+            raise InputError(f"The shrink factor must be above 0 and at most 1, not {shrink}.")
+        balls, spacing = self.balls(coefficients), 0.7 * self.spacing
+        return skin.depth(balls, shrink or SHRINK, skin.grid_around(balls, spacing), 1.5 * spacing)
+
+    def fit_mask(
+        self, mask: sitk.Image, free: int | None
+    ) -> tuple[np.ndarray, Volume, Callable[[np.ndarray], np.ndarray]]:
+        """Coefficients, the fitted shape, and a map that carries points of the mean shape onto it."""
+        target = Target.of(mask)
+        start = self._registered(target.sketch)
+        energy = LinearEnergy(target.misfit, len(target.interior))
+        objective = Objective(self.space, start, energy, replace(LEARNED, generations=0, steps=100, free=free))
+        parameters = minimise(objective)
+        balls, shrink = objective.skin(parameters)
+        modes = parameters[SHAPE][: len(self.variances)]
+        mean, pose = self.space.size * self.space.mean, objective.pose(parameters)
+
+        def carry(points: np.ndarray) -> np.ndarray:
+            """A point keeps its direction from, and relative distance to, the blend of balls that it lies on."""
+            weights = skin.skin_function(mean, SHRINK, points)[1]
+            arms = (points - weights @ mean[:, :3]) @ pose.rotation.T
+            return weights @ balls[:, :3] + arms * (weights @ balls[:, 3:]) / (weights @ mean[:, 3:])
+
+        field = skin.depth(balls, shrink, skin.grid_around(balls, target.spacing / 2), target.spacing)
+        return np.pad(modes, (0, len(self.variances) - len(modes))), field, carry
+
+    def outline(self, evidence: Evidence, seed: int, report: Reporter) -> Outline:
+        """The shape that fits learned evidence, and the boundary settled near it."""
+        coarse = evidence
+        if evidence.log_odds.spacing < 0.7 * self.spacing:
+            seen = evidence.seen.resampled(self.spacing)
+            coarse = Evidence(evidence.log_odds.resampled(self.spacing), seen.holding(seen.array > 0.5))
+        energy = evidence_energy(coarse, self.volume / coarse.log_odds.spacing**3)
+        blob = coarse.log_odds.holding(largest_piece(coarse.log_odds.array > 0))
+        points = blob.positions(blob.array)
+        size = self.space.size * float(np.clip(np.cbrt(len(points) * blob.spacing**3 / self.volume), 0.8, 1.25))
+        starts = [self._placed(points.mean(0), size), self._registered(sketch(signed_distance(blob)))]
+        return self._fit(energy, starts, LEARNED, evidence, PULL, seed, report)
+
+    def outline_by_paper(
+        self,
+        scan: Scan,
+        centre: np.ndarray,
+        organ: regions.Gaussian | None,
+        energy_name: str,
+        seed: int,
+        report: Reporter,
+        search: Search = PAPER,
+    ) -> Outline:
+        """With the region or the edge energy. `organ` is the training set's band of intensities, if it had images."""
+        start = self._placed(centre, self.space.size)
+        box = skin.grid_around(start(self.space.mean), self.spacing, 0.5 * equivalent_radius(self.volume))
+        if not self.upright:
+            reach = np.linalg.norm(box.far_corner - box.origin) / 2
+            box = Volume.covering(centre - reach, centre + reach, self.spacing)
+        values = scan.values.window(box.origin, box.far_corner)
+        core = skin.depth(start(self.space.mean), SHRINK, values, values.spacing).array > 0
+        own = regions.Gaussian.of_most(values.array[core] if core.any() else values.array)
+        # The level varies too much between scans to be taken from the training set; the band's width does not.
+        alike = regions.likeness(values, own if organ is None else regions.Gaussian(own.mean, organ.deviation * float(values.array.std())))
+        coarse = alike if values.spacing > 0.7 * self.spacing else alike.resampled(self.spacing)
+        make = RegionEnergy.of if energy_name == "region" else edge_energy
+        starts = [start]
+        if not self.upright:
+            starts.append(self._registered(sketch(signed_distance(coarse.holding(largest_piece(coarse.array > 0.5))))))
+        evidence = Evidence.within(alike.holding(4 * alike.array - 2), scan)
+        return self._fit(make(coarse, self.volume / coarse.spacing**3), starts, search, evidence, 2.5, seed, report)
+
+    def _fit(
+        self,
+        energy: Energy,
+        starts: Sequence[Similarity],
+        search: Search,
+        evidence: Evidence,
+        pull: float,
+        seed: int,
+        report: Reporter,
+    ) -> Outline:
+        start = min(starts, key=lambda pose: energy(pose(self.space.mean), SHRINK)[0])
+        objective = Objective(self.space, start, energy, search)
+
+        def watch(fraction: float, parameters: np.ndarray) -> None:
+            balls, shrink = objective.skin(parameters)
+            grid = skin.grid_around(balls, self.spacing)
+            report(fraction, "Fitting the shape", lambda: skin.depth(balls, shrink, grid, 2 * self.spacing).surface())
+
+        balls, shrink = objective.skin(minimise(objective, seed, watch))
+        shape = signed_distance(skin.depth(balls, shrink, evidence.log_odds, 1.5 * evidence.log_odds.spacing), 0.0)
+        settled = evidence.log_odds.array * evidence.seen.array + pull * shape.array / self.spacing
+        return Outline(shape.holding(settled), shape, evidence)
+
+    def _placed(self, centroid: np.ndarray, size: float) -> Similarity:
+        return Similarity(size, np.eye(3), centroid - size * self._sketch[:, :3].mean(0))
+
+    def _registered(self, target_sketch: np.ndarray) -> Similarity:
+        return alignment.register(self._sketch, target_sketch)[0]
+
+    @cached_property
+    def _sketch(self) -> np.ndarray:
+        return sketch(signed_distance(self.field(np.zeros(0)), 0.0)) / self.space.size

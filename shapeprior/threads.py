@@ -1,0 +1,39 @@
+"""Threads for numba kernels and matrix products, both of which release the interpreter's lock.
+
+Work is cut the same way whatever the number of threads, so results do not depend on it.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+# Every fast-math liberty except assuming that numbers are finite.
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "arcp"})
+
+
+def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """`function` must not call `parallel_map` itself. NUMBA_NUM_THREADS sets the number of threads."""
+    return list(_pool(os.getpid()).map(function, items))
+
+
+def chunks(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def serial_blas() -> Any:
+    """A context in which BLAS starts no threads of its own to compete with ours."""
+    return threadpool_limits(1, user_api="blas")
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits the pool without its threads."""
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)
