@@ -129,7 +129,7 @@ def _syntax_of_old_file(dataset: pydicom.Dataset) -> str:
 
 
 def _decompress(dataset: pydicom.Dataset) -> np.ndarray:
-    """ITK has the JPEG codecs that pydicom lacks. It gets the pixels alone, so that it cannot rescale or invert them."""
+    """ITK has the JPEG codecs that pydicom lacks. It gets the pixels alone, lest it rescale or invert them."""
     pixels = pydicom.Dataset()
     for keyword in ("Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation", "PixelData"):
         pixels.add(dataset[keyword])

@@ -16,9 +16,10 @@ from shapeprior.imaging.formats import is_dicom, visible
 from shapeprior.imaging.integrity import damaged, reading
 from shapeprior.imaging.volumes import flat_error
 
-SAME_POSITION = 1e-3  # of a pixel's width
+_SAME_POSITION = 1e-3  # of a pixel's width
 _SAME_ORIENTATION = 2e-3
 _FEWEST_SLICES = 3
+_UNEVEN = 1.1  # the longest step over the shortest
 _SCOUT = re.compile(r"locali[sz]er|scout|survey|topogram|surview", re.IGNORECASE)
 # What may tell repeats of the same slice apart, and the functional group in which a multi-frame file keeps it.
 _PHASE_TAGS = {
@@ -176,25 +177,25 @@ def _by_position(slices: Series) -> list[Series]:
     normal = np.cross(*slices[0].axes)
     ordered = sorted(slices, key=lambda part: part.position @ normal)
     steps = np.diff([part.position @ normal for part in ordered])
-    starts = [0, *(np.flatnonzero(steps > SAME_POSITION * slices[0].pixel_size[0]) + 1), len(ordered)]
+    starts = [0, *(np.flatnonzero(steps > _SAME_POSITION * slices[0].pixel_size[0]) + 1), len(ordered)]
     return [sorted(ordered[a:b], key=lambda part: part.order) for a, b in zip(starts, starts[1:], strict=False)]
 
 
 def _phases(stack: Series) -> list[Series]:
     """Split a stack that passes over the same positions more than once."""
     positions = _by_position(stack)
-    if len(positions) == len(stack):
+    steps = np.diff([repeats[0].height for repeats in positions])
+    if len(positions) == len(stack) and (not steps.size or steps.max() < _UNEVEN * steps.min()):
         return [[part for (part,) in positions]]
+    for keyword, group in _PHASE_TAGS.items():
+        by_value: dict[str, Series] = defaultdict(list)
+        for part in stack:
+            by_value[str(part.tag(keyword, group))].append(part)
+        phases = sorted(by_value.values(), key=lambda phase: min(part.order for part in phase))
+        if len(phases) > 1 and _overlap(phases):
+            return [series for phase in phases for series in _phases(phase)]
     if sum(len(repeats) > 1 for repeats in positions) <= 0.1 * len(positions):  # where two slabs of a scan meet
         return [[repeats[0] for repeats in positions]]
-    for keyword, group in _PHASE_TAGS.items():
-        phases: dict[str, Series] = defaultdict(list)
-        for part in stack:
-            phases[str(part.tag(keyword, group))].append(part)
-        splits_repeats = len({str(part.tag(keyword, group)) for part in max(positions, key=len)}) > 1
-        if splits_repeats and len(phases) <= max(map(len, positions)):
-            in_order = sorted(phases.values(), key=lambda phase: min(part.order for part in phase))
-            return [series for phase in in_order for series in _phases(phase)]
     if len(set(map(len, positions))) == 1 and len({part.order for part in positions[0]}) == len(positions[0]):
         return [list(phase) for phase in zip(*positions, strict=True)]
     if len(positions) < _FEWEST_SLICES:
@@ -203,6 +204,12 @@ def _phases(stack: Series) -> list[Series]:
         f"{stack[0].path.parent} repeats slice positions, and nothing tells which slices belong together. "
         "Export each phase to a folder of its own."
     )
+
+
+def _overlap(groups: list[Series]) -> bool:
+    """Whether the groups cover the same part of the body, and do not follow one another as slabs do."""
+    lows, highs = np.array([np.sort([part.height for part in group])[[0, -1]] for group in groups]).T
+    return bool(highs.min() - lows.max() > 0.5 * (highs - lows).min())
 
 
 def _is_scout(part: Slice) -> bool:

@@ -70,6 +70,11 @@ def last_bytes(path: Path, count: int) -> bytes:
         return file.read()
 
 
+def gzip_length(path: Path) -> int:
+    """The unpacked length, modulo 2**32, with which a whole gzip file ends."""
+    return int.from_bytes(last_bytes(path, 4), "little")
+
+
 def gzip_vouches(path: Path, voxels: np.ndarray, header: bytes = b"") -> bool:
     """Whether the checksum that ends the file is that of the bytes read, which spares unpacking it again."""
     checksum = zlib.crc32(voxels.data, zlib.crc32(header))

@@ -3,6 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
+from shapeprior.errors import InputError
 from shapeprior.imaging.geometry import (
     apply,
     corners_of,
@@ -12,6 +13,7 @@ from shapeprior.imaging.geometry import (
     same_grid,
     voxel_volume,
 )
+from shapeprior.imaging.integrity import MOST_VOXELS
 
 Box = tuple[slice, ...]  # in array order: z, y, x
 
@@ -59,17 +61,23 @@ def touches_edge(mask: sitk.Image) -> bool:
     return edge_faces(mask) > 0
 
 
-def border_points(mask: sitk.Image) -> np.ndarray:
-    """The LPS centres of the organ's voxels that share a face with the background or the grid's edge."""
-    mask = crop_mask(mask, 1)
-    inside = sitk.GetArrayViewFromImage(mask).view(bool)
+def border_indices(mask: sitk.Image) -> np.ndarray:
+    """The organ's voxels (x, y, z) that share a face with the background or lie on the grid's edge."""
+    voxels = sitk.GetArrayViewFromImage(mask)
+    box = bounding_box(voxels) or (slice(0, 1),) * 3
+    inside = np.pad(voxels[box] != 0, 1)
     interior = inside.copy()
     for axis in range(3):
         eroded, whole = interior.swapaxes(0, axis), inside.swapaxes(0, axis)
         eroded[1:] &= whole[:-1]
         eroded[:-1] &= whole[1:]
-    indices = np.unravel_index(np.flatnonzero(inside ^ interior), inside.shape)
-    return apply(index_to_lps(mask), np.column_stack(indices[::-1]))
+    indices = np.column_stack(np.unravel_index(np.flatnonzero(inside ^ interior), inside.shape))
+    return (indices + [side.start - 1 for side in box])[:, ::-1]
+
+
+def border_points(mask: sitk.Image) -> np.ndarray:
+    """The same voxels' centres, in LPS."""
+    return apply(index_to_lps(mask), border_indices(mask))
 
 
 def clean_mask(mask: sitk.Image) -> sitk.Image:
@@ -103,3 +111,11 @@ def mask_on_grid(mask: sitk.Image, reference: sitk.Image) -> sitk.Image:
             moved[tuple(map(slice, start.tolist(), stop.tolist()))] = part
     moved.CopyInformation(reference)
     return moved
+
+
+def window_around(points: np.ndarray, lattice: sitk.Image, name: str) -> sitk.Image:
+    """An empty mask around the points whose voxels continue the lattice's."""
+    start, stop = index_range(points, lattice)
+    if np.prod(stop - start, dtype=float) > MOST_VOXELS:
+        raise InputError(f"{name} is far larger than the image that it is compared with. Are they in the same units?")
+    return empty_window(lattice, start, stop)

@@ -16,8 +16,6 @@ from shapeprior.imaging.text_headers import read_metaimage, read_nrrd
 from shapeprior.imaging.tiff import read_tiff, read_tiff_slices
 from shapeprior.imaging.volumes import Volumes, check_matrix, flat_error, split_frames
 
-ImageSource = str | Path | sitk.Image
-
 _READERS = {
     **dict.fromkeys((".nii.gz", ".nii", ".hdr", ".hdr.gz", ".img", ".img.gz", ".mgz", ".mgh"), read_nifti),
     **dict.fromkeys((".nrrd", ".nhdr", ".seg.nrrd", ".seg.nhdr"), read_nrrd),
@@ -27,7 +25,7 @@ _READERS = {
 
 
 def read_image(
-    source: ImageSource,
+    source: str | Path | sitk.Image,
     *,
     series: int | None = None,
     spacing: Sequence[float] | None = None,
@@ -62,7 +60,7 @@ def read_image(
     return image
 
 
-def read_volumes(source: ImageSource, *, series: int | None = None) -> Volumes:
+def read_volumes(source: str | Path | sitk.Image, *, series: int | None = None) -> Volumes:
     """Every frame or layer of an image."""
     name = describe(source)
     if isinstance(source, sitk.Image):

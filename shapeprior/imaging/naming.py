@@ -1,0 +1,63 @@
+"""What file and folder names say: whose case a file is, and whether it is a label or an image."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+_LABEL = "segmentations?|segs?|dseg|labelmaps?|labels?|masks?|gt|groundtruth|truth|manual|annotations?"
+_IMAGE = "images?|imaging|imgs?|volumes?|vol|scans?"
+_MODALITY = r"ct|cta|mri?|t1w?|t2w?|flair|pet|dicom"
+_SEPARATORS = "-_. "
+# A whole word, which may run into a case's number at either end of the name: label0001, 0001seg.
+_WORD = r"(?:^|[-_. ]+|(?<=\d))(?:{})(?=$|[-_. ]|\d+$)"
+_LABEL_WORD = re.compile(_WORD.format(_LABEL), re.IGNORECASE)
+_ROLE_WORD = re.compile(_WORD.format(f"{_LABEL}|{_IMAGE}"), re.IGNORECASE)
+_IMAGE_WORD = re.compile(_WORD.format(f"{_IMAGE}|{_MODALITY}"), re.IGNORECASE)
+_BIDS_ROLE = re.compile(r"_(?:desc|label|seg|atlas)-[^_]+")
+_GENERIC_FOLDER = re.compile(rf"(?:{_LABEL}|{_IMAGE})(?:tr|ts)?|anat|mri|dicom|derivatives|nifti", re.IGNORECASE)
+_FIRST_CHANNEL = "_0000"  # nnU-Net's
+
+
+def names_a_label(stem: str) -> bool:
+    return bool(_LABEL_WORD.search(stem))
+
+
+def names_an_image(stem: str) -> bool:
+    return bool(_IMAGE_WORD.search(stem))
+
+
+def core(stem: str) -> str:
+    """The name without the words that give its role: case_01 for case_01_seg."""
+    stem = unicodedata.normalize("NFC", stem)
+    return _ROLE_WORD.sub("", _BIDS_ROLE.sub("", stem) if stem.startswith("sub-") else stem).strip(_SEPARATORS)
+
+
+def person_folders(folders: Sequence[str]) -> list[str]:
+    """The folders that tell cases apart, unlike "anat" or "labels"."""
+    folders = [unicodedata.normalize("NFC", folder) for folder in folders]
+    subject = next((index for index, folder in enumerate(folders) if folder.startswith("sub-")), 0)
+    return [folder for folder in folders[subject:] if not _GENERIC_FOLDER.fullmatch(folder)]
+
+
+def qualified(folders: Sequence[str], name: str) -> str:
+    """The name after those folders that it does not repeat."""
+    return "_".join(filter(None, [*(folder for folder in folders if not contains(name, folder)), name]))
+
+
+def words(name: str) -> tuple[str, ...]:
+    """The name as it is compared: the case of its letters and the kind of its separators do not count."""
+    return tuple(word for word in re.split(f"[{_SEPARATORS}]+", unicodedata.normalize("NFC", name).casefold()) if word)
+
+
+def contains(name: str, part: str) -> bool:
+    return f" {' '.join(words(part))} " in f" {' '.join(words(name))} "
+
+
+def extends(longer: tuple[str, ...], shorter: tuple[str, ...]) -> bool:
+    """Whether words were added that cannot make it another case: case_1_t1 extends case_1, and case_1_2 does not."""
+    added = longer[len(shorter) :]
+    return bool(shorter and added) and longer[: len(shorter)] == shorter and not added[0][0].isdigit()
+
+
+def without_channel(name: str) -> str:
+    return name.removesuffix(_FIRST_CHANNEL)
