@@ -31,17 +31,13 @@ class LabelledScan:
             return cls(scan, from_image(mask, spacing).on(grid, fill=0.0))
         return cls(scan, from_image(mask, spacing / 2).resampled(spacing / 2, blur=spacing).on(grid, fill=0.0))
 
-    def mirrored(self) -> LabelledScan:
-        return LabelledScan(self.scan.mirrored(), self.organ.mirrored())
-
     @property
     def centre(self) -> np.ndarray:
         return self.organ.positions(self.organ.array > 0.5).mean(0)
 
     @property
-    def level(self) -> float:
-        """The organ's median intensity."""
-        return float(np.median(self.scan.values.at(self.organ.positions(self.organ.array > 0.5))))
+    def intensities(self) -> np.ndarray:
+        return self.scan.values.at(self.organ.positions(self.organ.array > 0.5))
 
     @property
     def is_crop(self) -> bool:
@@ -62,7 +58,7 @@ class Example:
     organ: Volume
     distance: Volume
     centre: np.ndarray
-    level: float
+    level: float  # the organ's median intensity
     nearby: np.ndarray  # (n, 3) points of the scan around the organ
     depths: np.ndarray  # their signed distances
     anywhere: np.ndarray  # (m, 3) points all over the scan
@@ -84,7 +80,8 @@ class Example:
         # Air is easy, and would crowd out the tissue.
         anywhere = anywhere[(values.at(anywhere) > 0.02) | (rng.random(len(anywhere)) < 0.15)]
         pyramids = [stencil.pyramid(version) for version in versions]
-        return cls(pyramids, organ, distance, labelled.centre, labelled.level, nearby, distance.at(nearby), anywhere)
+        level = float(np.median(labelled.intensities))
+        return cls(pyramids, organ, distance, labelled.centre, level, nearby, distance.at(nearby), anywhere)
 
 
 def _continued(values: Volume, reach: float, padding: Padding) -> Volume:

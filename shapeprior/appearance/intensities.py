@@ -22,10 +22,13 @@ class Survey:
     textured: bool
 
     @classmethod
-    def of(cls, image: sitk.Image, mask: sitk.Image) -> Survey:
+    def of(cls, image: sitk.Image, mask: sitk.Image) -> Survey | None:
+        """None if the image shows nothing at the label."""
         voxels = sitk.GetArrayViewFromImage(image)
         organ = sitk.GetArrayFromImage(sitk.Resample(image, mask, outputPixelType=sitk.sitkFloat32))
         organ = organ[(sitk.GetArrayViewFromImage(mask) > 0) & np.isfinite(organ)]
+        if not organ.size or np.nanmin(voxels) == np.nanmax(voxels):
+            return None
         textured = bool(np.mean(np.diff(organ) != 0) > 0.3)
         return cls(float(np.nanmin(voxels)), float(np.nanmax(voxels)), np.percentile(organ, [2, 50, 98]), textured)
 
@@ -62,6 +65,25 @@ class Preprocessing:
         calibrated = lowest <= -20 and spread > 0 and np.median(np.abs(organs[:, 1] - level)) < spread
         window = float(max(lowest, dark - 2 * spread)), float(min(highest, bright + 1.5 * spread))
         return cls(spacing, window if calibrated else None, all(survey.textured for survey in surveys))
+
+    @classmethod
+    def untrained(cls, image: sitk.Image, spacing: float) -> Preprocessing:
+        """For a model that saw no images. A CT is clipped to the range of tissue, or air would set its contrast."""
+        is_ct = np.nanmin(sitk.GetArrayViewFromImage(image)) < -500
+        return cls(spacing, (-150.0, 350.0) if is_ct else None, textured=False)
+
+    def __post_init__(self) -> None:
+        if not self.spacing > 0 or (self.window and not self.window[0] < self.window[1]):
+            raise ValueError("the preprocessing is impossible")
+
+    def suits(self, survey: Survey) -> bool:
+        """False for a scan that was rescaled or shifted, among calibrated ones."""
+        if self.window is None:
+            return True
+        low, high = self.window
+        return (
+            survey.lowest < min(-1, low + 0.5 * (high - low)) and low - (high - low) < survey.organ[1] < 2 * high - low
+        )
 
     def __call__(self, image: sitk.Image) -> Scan:
         low, high = self.window or _own_range(image)

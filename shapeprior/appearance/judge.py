@@ -42,7 +42,7 @@ class Judge:
         core = largest_piece(rough.array > min(0, rough.array.max() - 1))
         level = np.float32(np.median(scan.values.at(rough.positions(core))))
         low, high = rough.bounds(core)
-        grid = scan.values.window(low - 2.5 * self.band, high + 2.5 * self.band)
+        grid = scan.values.window(low - 4 * self.band, high + 4 * self.band)
         context = scan.values.window(grid.origin - self.stencil.reach, grid.far_corner + self.stencil.reach)
         pyramid = self.stencil.pyramid(context)
         inside = rough.holding(core).on(grid, fill=0.0).array > 0.3
@@ -50,7 +50,7 @@ class Judge:
 
         sums, counts = np.zeros((2, *(grid.shape + 2)), np.float32)
         asked = np.zeros(inside.shape, bool)
-        for _ in range(3):  # follow the organ where it runs on beyond the rough outline
+        for _ in range(5):  # follow the organ where it runs on beyond the rough outline
             wanted = _widened(inside, round(self.band / grid.spacing)) & ~asked
             asked |= wanted
             for number, network in enumerate(self.networks):
@@ -70,7 +70,7 @@ class Judge:
     def draw(self, example: Example, augmenter: Augmenter, count: int, rng: np.random.Generator) -> Samples:
         pool = rng.integers(len(example.nearby), size=40 * count)
         away = np.abs(example.depths[pool])
-        chance = np.exp(-away / (2.5 * self.stencil.spacing)) + 0.08 * (example.depths[pool] > -2.5 * self.band)
+        chance = np.exp(-away / (2.5 * self.stencil.spacing)) + FAR * (example.depths[pool] > -2.5 * self.band)
         points = example.nearby[rng.choice(pool, count, p=chance / chance.sum())]
         placement = posed(points, TURN, STRETCH, self.radius, rng)
         # A scan is read at its voxels, where interpolation blurs nothing, so some samples must be too.
@@ -79,12 +79,12 @@ class Judge:
         placement.frames[sharp] = np.eye(3)
         view = augmenter.view(example, placement, rng)
         place = np.linalg.solve(placement.frames, (placement.points - example.centre)[..., None])[..., 0]
-        place += rng.normal(0, 0.1 * self.radius, place.shape)
+        place += rng.normal(0, JIT * self.radius, place.shape)
         return Samples(self._features(view.taps, view.levels, place), view.truth, np.ones_like(view.truth), len(BLOCK))
 
     def _features(self, taps: np.ndarray, level: np.ndarray, place: np.ndarray) -> np.ndarray:
         inner = taps[:, : sum(len(ring) for ring in self.stencil.rings[:3])]
-        position = (2 * place / self.radius).astype(np.float32)
+        position = (POS * place / self.radius).astype(np.float32)
         return np.hstack([standardised(taps, level, inner, self.calibrated), position])
 
     def _predict(
@@ -94,10 +94,12 @@ class Judge:
             taps = self.stencil.read(pyramid, Placement.upright(points[chunk]))
             return network(self._features(taps, np.array(level), points[chunk] - centre)).clip(-CERTAIN, CERTAIN)
 
-        return np.concatenate([np.zeros((0, len(BLOCK)), np.float32), *parallel_map(predict, chunks(len(points), 1024))])
+        return np.concatenate(
+            [np.zeros((0, len(BLOCK)), np.float32), *parallel_map(predict, chunks(len(points), 1024))]
+        )
 
 
-TURN, STRETCH = 0.14, 0.1
+TURN, STRETCH, JIT, POS, FAR = 0.14, 0.1, 0.1, 2, 0.08
 
 
 def _widened(inside: np.ndarray, voxels: int) -> np.ndarray:

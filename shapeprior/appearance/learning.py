@@ -42,7 +42,8 @@ class _Pupil:
         features, targets, weights = (
             np.concatenate([getattr(part, name) for part in parts]) for name in ("features", "targets", "weights")
         )
-        self.optimiser.learn(Samples(features, targets, weights, parts[0].logits), self.rng.permutation(len(features)))
+        order = self.rng.permutation(len(features))
+        self.optimiser.learn(Samples(features, targets, weights, parts[0].logits), order)
 
 
 class Lessons:
@@ -50,10 +51,10 @@ class Lessons:
 
     def __init__(self, radius: float, spacing: float, calibrated: bool, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
-        self._large = radius > 20 * spacing
-        coarse = Stencil(max(radius / 12, min(2 * spacing, radius / 4.5)), (3, 5, 5, 3 if self._large else 1))
+        self.large = radius > 20 * spacing
+        coarse = Stencil(max(radius / 12, min(2 * spacing, radius / 4.5)), (3, 5, 5, 3 if self.large else 1))
         self._locator = Locator(coarse, radius, calibrated, np.zeros((0, 3)), 0.0)
-        self._judge = Judge(Stencil(spacing, (6, 5, 5, 3) if self._large else (6, 6, 5)), radius, calibrated)
+        self._judge = Judge(Stencil(spacing, (6, 5, 5, 3) if self.large else (6, 6, 5)), radius, calibrated)
         self._coarse: list[Example] = []
         self._fine: list[Example] = []
 
@@ -63,9 +64,11 @@ class Lessons:
         return max(2.5 * self._judge.band, 2 * VOTING_REACH * self._judge.radius)
 
     def add(self, labelled: LabelledScan) -> None:
-        crop = labelled.is_crop and not self._large
+        crop = labelled.is_crop and not self.large
         self._coarse.append(Example.of(labelled, self._locator.stencil, crop, self._rng))
-        self._fine.append(Example.of(labelled.near_organ(self._judge.stencil.reach), self._judge.stencil, crop, self._rng))
+        self._fine.append(
+            Example.of(labelled.near_organ(self._judge.stencil.reach), self._judge.stencil, crop, self._rng)
+        )
 
     def locator(self, effort: float, report: Reporter) -> Locator:
         locator, voters, volumes = self._locator, [], []
@@ -73,12 +76,12 @@ class Lessons:
             voting = example.distance.positions(example.distance.array > -VOTING_REACH * locator.radius)
             voters.append(self._rng.choice(voting, 2000 // len(self._coarse) + 1) - example.centre)
             volumes.append(len(voting) * example.distance.spacing**3)
-        rounds = effort * (130 if self._large else 110)
+        rounds = effort * (130 if self.large else 110)
         networks = self._teach(locator, self._coarse, np.zeros((1, 3)), rounds, report, "Learning to find the organ")
         return replace(locator, voters=np.vstack(voters), voting_volume=float(np.median(volumes)), networks=networks)
 
     def judge(self, effort: float, report: Reporter) -> Judge:
-        judge, rounds = self._judge, effort * (600 if self._large else 200)
+        judge, rounds = self._judge, effort * (600 if self.large else 200)
         probes = BLOCK * judge.stencil.spacing
         return replace(judge, networks=self._teach(judge, self._fine, probes, rounds, report, "Learning the boundary"))
 
@@ -92,7 +95,9 @@ class Lessons:
         message: str,
     ) -> tuple[Network, ...]:
         rounds = max(6, round(rounds))
-        augmenter = Augmenter(subject.stencil, probes.astype(np.float32), subject.radius, subject.calibrated, self._large)
+        augmenter = Augmenter(
+            subject.stencil, probes.astype(np.float32), subject.radius, subject.calibrated, self.large
+        )
         pupils = [
             _Pupil(Optimiser(subject.widths, rounds * STEPS_PER_ROUND, rng), subject.draw, examples, augmenter, rng)
             for rng in self._rng.spawn(MEMBERS)

@@ -66,7 +66,9 @@ class Locator:
                 agreement = weights * np.exp(-0.5 * ((votes - centre) ** 2).sum(1) / (VOTE_WIDTH * self.radius) ** 2)
                 centre = agreement @ votes / agreement.sum()
             expected = centre + self.voters
-            in_grid = np.all((expected >= grid.origin - grid.spacing / 2) & (expected <= grid.far_corner + grid.spacing / 2), 1)
+            in_grid = np.all(
+                (expected >= grid.origin - grid.spacing / 2) & (expected <= grid.far_corner + grid.spacing / 2), 1
+            )
             visible = float(np.mean(in_grid * grid.at(expected)))
             sightings.append(Sighting(centre, float(agreement.sum() / max(visible, 0.35)), visible))
         return sorted(sightings, key=lambda sighting: -sighting.support)

@@ -18,6 +18,13 @@ class Network:
 
     layers: tuple[np.ndarray, ...]
 
+    @property
+    def widths(self) -> tuple[int, ...]:
+        inputs = [layer.shape[0] - 1 for layer in self.layers]
+        if [layer.shape[1:] for layer in self.layers[:-1]] != [(count,) for count in inputs[1:]]:
+            raise ValueError("the layers of a network do not match")
+        return (*inputs, self.layers[-1].shape[1])
+
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return self.activations(features)[-1]
 

@@ -27,6 +27,16 @@ class Gaussian:
         low, middle, high = np.percentile(values, [25, 50, 75])
         return cls(float(middle), max(float(high - low) / 1.349, FINEST))
 
+    @classmethod
+    def of_organ(cls, values: np.ndarray, guess: np.ndarray) -> Gaussian:
+        """From a guess at the organ's voxels. Where the guess is poor, those unlike the surroundings count most."""
+        if guess.all() or not guess.any():
+            return cls.of_most(values)
+        edges = np.linspace(values.min(), values.max() + FINEST, 33)
+        own, around = (np.histogram(values[part], edges)[0] / part.sum() for part in (guess, ~guess))
+        excess = (own > around)[np.digitize(values[guess], edges) - 1]
+        return cls.of_most(values[guess][excess] if excess.any() else values[guess])
+
     def log_density(self, values: np.ndarray) -> np.ndarray:
         return -0.5 * ((values - self.mean) / self.deviation) ** 2 - np.float32(np.log(self.deviation))
 
@@ -42,6 +52,11 @@ def likeness(values: Volume, organ: Gaussian) -> Volume:
 
 
 BAND = 2.0
+
+
+def contrast(values: np.ndarray) -> float:
+    """The range of intensities around an organ, by which its own spread is measured."""
+    return max(float(np.ptp(np.percentile(values, [5, 95]))), FINEST)
 
 
 def morphological_gradient(values: Volume) -> Volume:

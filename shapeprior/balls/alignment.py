@@ -70,24 +70,26 @@ def expectation_maximisation(moving: np.ndarray, fixed: np.ndarray, start: Simil
     return pose, float(remaining.min(0).mean() + remaining.min(1).mean()) / (2 * size**2)
 
 
-def register(moving: np.ndarray, fixed: np.ndarray) -> tuple[Similarity, float]:
-    """From the pose as it is, and from every proper pairing of principal axes."""
+def register_from(moving: np.ndarray, fixed: np.ndarray, rotation: np.ndarray) -> tuple[Similarity, float]:
     scale = _size(fixed) / _size(moving)
-    moving_axes, fixed_axes = (np.linalg.eigh(np.cov(balls[:, :3].T))[1] for balls in (moving, fixed))
+    shift = fixed[:, :3].mean(0) - scale * rotation @ moving[:, :3].mean(0)
+    return expectation_maximisation(moving, fixed, Similarity(scale, rotation, shift))
+
+
+def register(moving: np.ndarray, fixed: np.ndarray) -> tuple[Similarity, float]:
+    """From the pose as it is, and from every proper pairing of principal axes that are about as long."""
+    (spreads, moving_axes), (_, fixed_axes) = (np.linalg.eigh(np.cov(balls[:, :3].T)) for balls in (moving, fixed))
     turns = [
-        fixed_axes @ (np.eye(3)[list(order)] * signs) @ moving_axes.T
-        for order in itertools.permutations(range(3))
+        fixed_axes @ (np.eye(3)[order] * signs) @ moving_axes.T
+        for order in map(list, itertools.permutations(range(3)))
+        if np.all(spreads[order] <= 2.5 * np.abs(spreads))
         for signs in itertools.product((1, -1), repeat=3)
     ]
-
-    def from_rotation(rotation: np.ndarray) -> tuple[Similarity, float]:
-        shift = fixed[:, :3].mean(0) - scale * rotation @ moving[:, :3].mean(0)
-        return expectation_maximisation(moving, fixed, Similarity(scale, rotation, shift))
-
-    as_it_is = from_rotation(np.eye(3))
-    best = min((from_rotation(turn) for turn in turns if np.linalg.det(turn) > 0), key=lambda result: result[1])
+    as_it_is = register_from(moving, fixed, np.eye(3))
+    tried = [register_from(moving, fixed, turn) for turn in turns if np.linalg.det(turn) > 0]
+    best = min([as_it_is, *tried], key=lambda result: result[1])
     # Patients mostly lie alike, and a nearly symmetric organ should not be turned over for a slight gain.
-    return as_it_is if as_it_is[1] < 1.35 * best[1] else best
+    return as_it_is if as_it_is[1] < 1.25 * best[1] else best
 
 
 def bend(moving: np.ndarray, fixed: np.ndarray, carried: np.ndarray) -> np.ndarray:

@@ -8,7 +8,9 @@ from collections.abc import Callable
 import numpy as np
 
 
-def descend(gradient: Callable[[np.ndarray], np.ndarray], start: np.ndarray, pace: np.ndarray, steps: int) -> np.ndarray:
+def descend(
+    gradient: Callable[[np.ndarray], np.ndarray], start: np.ndarray, pace: np.ndarray, steps: int
+) -> np.ndarray:
     """`pace` is about how far each parameter may move in one step."""
     position, mean, square = start.astype(float), np.zeros(start.shape), np.zeros(start.shape)
     for step in range(1, steps + 1):

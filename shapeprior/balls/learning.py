@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import SimpleITK as sitk
 
 from shapeprior.balls.alignment import best_similarity
 from shapeprior.balls.correspondence import choose_count, correspond
@@ -12,18 +13,15 @@ from shapeprior.balls.space import BallSpace
 from shapeprior.balls.target import Target
 from shapeprior.errors import InputError
 from shapeprior.imaging.distances import Shape
-from shapeprior.imaging.masks import volume_ml
 from shapeprior.progress import Reporter
 
-FEWEST_BALLS, MOST_BALLS = 4, 300
 
-
-def learn_prior(shapes: Sequence[Shape], count: int | None, report: Reporter) -> tuple[BallPrior, np.ndarray, list[str]]:
+def learn_prior(
+    shapes: Sequence[Shape], count: int | None, report: Reporter
+) -> tuple[BallPrior, np.ndarray, list[str]]:
     """The prior, the Dice with which its balls rebuild each shape, and notes for the user."""
-    if count is not None and not FEWEST_BALLS <= count <= MOST_BALLS:
-        raise InputError(f"The number of balls must be between {FEWEST_BALLS} and {MOST_BALLS}, not {count}.")
     for shape in shapes:
-        voxels = round(1000 * volume_ml(shape.mask) / np.prod(shape.mask.GetSpacing()))
+        voxels = np.count_nonzero(sitk.GetArrayViewFromImage(shape.mask))
         if voxels < 2 * (count or 15):
             raise InputError(f"{shape.name} has only {voxels} voxels, too few for {count or 15} balls. Use fewer.")
     targets = [Target.of(shape.mask) for shape in shapes]

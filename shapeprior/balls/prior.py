@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
@@ -15,10 +15,11 @@ from shapeprior.appearance.intensities import Scan
 from shapeprior.balls import alignment, skin
 from shapeprior.balls.alignment import Similarity
 from shapeprior.balls.energy import Energy, LinearEnergy, RegionEnergy, edge_energy, evidence_energy
+from shapeprior.balls.placement import best_place
 from shapeprior.balls.search import SHAPE, Objective, Search, minimise
 from shapeprior.balls.space import BallSpace
 from shapeprior.balls.target import SHRINK, Target, sketch
-from shapeprior.errors import InputError
+from shapeprior.errors import InputError, NotFoundError
 from shapeprior.imaging.distances import equivalent_radius, largest_piece, signed_distance
 from shapeprior.imaging.grids import Volume
 from shapeprior.progress import Reporter
@@ -90,8 +91,10 @@ class BallPrior:
             seen = evidence.seen.resampled(self.spacing)
             coarse = Evidence(evidence.log_odds.resampled(self.spacing), seen.holding(seen.array > 0.5))
         energy = evidence_energy(coarse, self.volume / coarse.log_odds.spacing**3)
-        blob = coarse.log_odds.holding(largest_piece(coarse.log_odds.array > 0))
+        blob = coarse.log_odds.holding(coarse.main_piece)
         points = blob.positions(blob.array)
+        if len(points) < 8:
+            raise NotFoundError("Nothing in the scan looks like the organ.")
         size = self.space.size * float(np.clip(np.cbrt(len(points) * blob.spacing**3 / self.volume), 0.8, 1.25))
         starts = [self._placed(points.mean(0), size), self._registered(sketch(signed_distance(blob)))]
         return self._fit(energy, starts, LEARNED, evidence, PULL, seed, report)
@@ -99,14 +102,15 @@ class BallPrior:
     def outline_by_paper(
         self,
         scan: Scan,
-        centre: np.ndarray,
-        organ: regions.Gaussian | None,
+        near: np.ndarray | None,
+        spread: float | None,
         energy_name: str,
         seed: int,
         report: Reporter,
         search: Search = PAPER,
     ) -> Outline:
-        """With the region or the edge energy. `organ` is the training set's band of intensities, if it had images."""
+        """With the region or the edge energy. `spread` is that of the training set's organs, if it had images."""
+        centre = best_place(scan, self.field(np.zeros(0)), self.upright) if near is None else near
         start = self._placed(centre, self.space.size)
         box = skin.grid_around(start(self.space.mean), self.spacing, 0.5 * equivalent_radius(self.volume))
         if not self.upright:
@@ -114,14 +118,17 @@ class BallPrior:
             box = Volume.covering(centre - reach, centre + reach, self.spacing)
         values = scan.values.window(box.origin, box.far_corner)
         core = skin.depth(start(self.space.mean), SHRINK, values, values.spacing).array > 0
-        own = regions.Gaussian.of_most(values.array[core] if core.any() else values.array)
+        own = regions.Gaussian.of_organ(values.array, core)
         # The level varies too much between scans to be taken from the training set; the band's width does not.
-        alike = regions.likeness(values, own if organ is None else regions.Gaussian(own.mean, organ.deviation * float(values.array.std())))
+        if spread is not None:
+            own = replace(own, deviation=max(spread * regions.contrast(values.array), regions.FINEST))
+        alike = regions.likeness(values, own)
         coarse = alike if values.spacing > 0.7 * self.spacing else alike.resampled(self.spacing)
         make = RegionEnergy.of if energy_name == "region" else edge_energy
         starts = [start]
-        if not self.upright:
-            starts.append(self._registered(sketch(signed_distance(coarse.holding(largest_piece(coarse.array > 0.5))))))
+        blob = coarse.holding(largest_piece(coarse.array > 0.5))
+        if 0.6 < blob.array.sum() * blob.spacing**3 / self.volume < 1.7:  # the organ stands clear, so shows its pose
+            starts.append(self._registered(sketch(signed_distance(blob))))
         evidence = Evidence.within(alike.holding(4 * alike.array - 2), scan)
         return self._fit(make(coarse, self.volume / coarse.spacing**3), starts, search, evidence, 2.5, seed, report)
 

@@ -134,7 +134,9 @@ def _minimise(
             oy -= work[0, i] * b[1, active[i]]
             oz -= work[0, i] * b[2, active[i]]
             mean += work[0, i] * lifted[active[i]]
-        value = soft * (ox * ox + oy * oy + oz * oz) + mean + s * (x * (2 * ox - x) + y * (2 * oy - y) + z * (2 * oz - z))
+        value = (
+            soft * (ox * ox + oy * oy + oz * oz) + mean + s * (x * (2 * ox - x) + y * (2 * oy - y) + z * (2 * oz - z))
+        )
 
         # The ball along which f falls fastest joins the set.
         gx, gy, gz = -2 * (soft * ox + s * x), -2 * (soft * oy + s * y), -2 * (soft * oz + s * z)
@@ -240,7 +242,9 @@ def _sweep(
                     sums[2] += density * surface[i, j, k]
                     if gradients.shape[1]:
                         rates = (density / slope, density * body / slope, -1.5 * t * surface[i, j, k] / ramp**2 / slope)
-                        _add_gradient(b, s, active, work, (float(i), float(j), float(k)), (ox, oy, oz), rates, gradients)
+                        _add_gradient(
+                            b, s, active, work, (float(i), float(j), float(k)), (ox, oy, oz), rates, gradients
+                        )
                     k += 1
     return sums
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import SimpleITK as sitk
 
-from shapeprior.imaging.masks import index_to_lps
+from shapeprior.imaging.geometry import apply, index_range, index_to_lps, place
 from shapeprior.threads import chunks, kernel, parallel_map
 
 if TYPE_CHECKING:
@@ -26,6 +26,10 @@ class Volume:
     array: np.ndarray
     origin: np.ndarray
     spacing: float
+
+    def __post_init__(self) -> None:
+        if self.array.ndim != 3 or not self.array.size or self.origin.shape != (3,) or not self.spacing > 0:
+            raise ValueError("a volume needs three axes and a positive spacing")
 
     @classmethod
     def covering(cls, low: np.ndarray, high: np.ndarray, spacing: float) -> Volume:
@@ -121,10 +125,6 @@ def affine(linear: np.ndarray, shift: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def apply(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return points @ matrix[:-1, :-1].T + matrix[:-1, -1]
-
-
 def corners(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.array(list(itertools.product(*zip(low, high, strict=True))), float)
 
@@ -167,9 +167,8 @@ def mask_from_field(field: Volume, reference: sitk.Image) -> sitk.Image:
     if (field.array > 0).any():
         low, high = field.bounds(field.array > 0)
         to_lps = index_to_lps(reference)
-        box = apply(np.linalg.inv(to_lps), corners(low - field.spacing, high + field.spacing))
-        start = np.clip(np.floor(box.min(0)), 0, reference.GetSize()).astype(int)[::-1]
-        stop = np.clip(np.ceil(box.max(0)) + 1, 0, reference.GetSize()).astype(int)[::-1]
+        ends = index_range(corners(low - field.spacing, high + field.spacing), reference)
+        start, stop = np.clip(ends, 0, reference.GetSize())[:, ::-1]
         part = mask[tuple(map(slice, start, stop))]
         index_map = np.linalg.inv(field.index_to_lps) @ to_lps @ affine(np.eye(3)[::-1], start[::-1])
         values = field._floats()
@@ -179,6 +178,20 @@ def mask_from_field(field: Volume, reference: sitk.Image) -> sitk.Image:
     image = sitk.GetImageFromArray(mask)
     image.CopyInformation(reference)
     return image
+
+
+def mirrored_image(image: sitk.Image) -> sitk.Image:
+    """The same voxels, reflected in the plane x = 0."""
+    reflected = sitk.Image(image)
+    place(reflected, np.diag([*MIRROR, 1]) @ index_to_lps(image))
+    return reflected
+
+
+def cropped_image(image: sitk.Image, low: np.ndarray, high: np.ndarray) -> sitk.Image:
+    """The voxels that cover a box, or the nearest ones."""
+    start, stop = index_range(corners(low, high), image)
+    start = np.clip(start, 0, np.array(image.GetSize()) - 1)
+    return sitk.RegionOfInterest(image, (np.clip(stop, start + 1, image.GetSize()) - start).tolist(), start.tolist())
 
 
 def _averaging(count: int, step: float, new_step: float, blur: float = 0.0) -> np.ndarray:

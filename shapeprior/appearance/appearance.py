@@ -1,0 +1,35 @@
+"""All that a model knows of how its organ looks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapeprior.appearance.evidence import Evidence
+from shapeprior.appearance.intensities import Preprocessing, Scan
+from shapeprior.appearance.judge import Judge
+from shapeprior.appearance.locator import Locator
+
+
+@dataclass(frozen=True)
+class Appearance:
+    preprocessing: Preprocessing
+    locator: Locator
+    judge: Judge
+    support: float  # what the locator gives a usual training scan
+    levels: tuple[float, float]  # the range of the organ's median intensity
+    spread: float  # of the organ's intensities, relative to the contrast around it
+
+    def __post_init__(self) -> None:
+        for part in (self.locator, self.judge):
+            if not part.networks or any(network.widths != part.widths for network in part.networks):
+                raise ValueError("a network does not match its stencil")
+            if not part.radius / 100 < part.stencil.spacing < part.radius:
+                raise ValueError("a stencil does not match the organ's size")
+        if self.locator.voters.shape[1:] != (3,) or not min(self.support, self.locator.voting_volume) > 0:
+            raise ValueError("the locator is incomplete")
+
+    def evidence(self, scan: Scan, centre: np.ndarray) -> Evidence:
+        """For the organ that was sighted at `centre`."""
+        return Evidence.within(self.judge.evidence(scan, self.locator.rough_evidence(scan, centre), centre), scan)

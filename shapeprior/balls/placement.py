@@ -1,0 +1,40 @@
+"""Where to start the search when there is neither a click nor a classifier."""
+
+import numpy as np
+from scipy import ndimage, signal
+
+from shapeprior.appearance.intensities import Scan
+from shapeprior.errors import NotFoundError
+from shapeprior.imaging.distances import equivalent_radius
+from shapeprior.imaging.grids import Volume
+
+CLEAR = 0.45  # the share of the local variance that two regions must explain
+
+
+def best_place(scan: Scan, mean_shape: Volume, upright: bool) -> np.ndarray:
+    """The centroid at which the mean shape best divides its surroundings into two even regions."""
+    radius = equivalent_radius(np.sum(mean_shape.array > 0) * mean_shape.spacing**3)
+    values = scan.values.resampled(max(scan.values.spacing, radius / 6))
+    points = mean_shape.positions(mean_shape.array > 0)
+    centroid = points.mean(0)
+    reach = np.abs(points - centroid).max() + 0.6 * radius
+    half = np.ceil(reach / values.spacing) * values.spacing
+    grid = Volume.covering(centroid - half, centroid + half, values.spacing)
+    inside = mean_shape.on(grid, fill=-1.0).array > 0
+    if not upright:  # any pose: the ball that holds most of the shape
+        away = np.linalg.norm(grid.positions(np.ones(inside.shape, bool)) - centroid, axis=1).reshape(inside.shape)
+        inside = away < np.percentile(np.linalg.norm(points - centroid, axis=1), 70)
+    window = ndimage.binary_dilation(inside, iterations=max(2, round(0.5 * radius / values.spacing)))
+    padded = np.pad(values.array.astype(float), len(inside) // 2, mode="edge")
+
+    def mean_over(region: np.ndarray, image: np.ndarray) -> np.ndarray:
+        return signal.correlate(image, region / region.sum(), "valid", "fft")
+
+    share, mean = inside.sum() / window.sum(), mean_over(window, padded)
+    explained = share / (1 - share) * (mean_over(inside, padded) - mean) ** 2
+    clarity = explained / (mean_over(window, padded**2) - mean**2 + 0.1 * explained.max() + 1e-6)
+    if clarity.max() > CLEAR or not upright:
+        return values.position(np.array(np.unravel_index(clarity.argmax(), clarity.shape)))
+    if np.all(values.far_corner - values.origin < 3.5 * reach):  # a crop shows its organ in the middle
+        return (values.origin + values.far_corner) / 2
+    raise NotFoundError("Nothing of the organ's shape stands out, and the model saw no images. Give a point in it.")
