@@ -9,10 +9,14 @@ __version__ = "0.1.0"
 
 # Slicer imports this package when it starts, so the numerics load on first use.
 _MODULE_OF = {
+    "compare": "study.comparison",
+    "inspect": "study.inspection",
     "load_model": "models.loading",
     "score": "study.measures",
+    "segment_many": "study.batch",
     "train_balls": "models.training",
     "train_levelset": "models.training",
+    "validate": "study.validation",
 }
 
 __all__ = ["InputError", "NotFoundError", "ShapePriorError", *_MODULE_OF]

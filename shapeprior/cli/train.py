@@ -1,0 +1,33 @@
+"""Learn a model from labelled scans."""
+
+from argparse import ArgumentParser, Namespace
+
+import shapeprior
+from shapeprior.cli import options
+from shapeprior.cli.terminal import Status, progress_bar, warn
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_training(parser)
+    options.add_output(parser, "MODEL", "the model file to write, such as mine.spmodel")
+
+
+def run(arguments: Namespace) -> Status:
+    from shapeprior.imaging.cases import find_cases
+    from shapeprior.imaging.writing import check_output
+    from shapeprior.study.cohort import sources_of
+
+    settings = options.training_settings(arguments)
+    found = find_cases(arguments.labels, arguments.images, arguments.label)
+    check_output(arguments.out, overwrite=arguments.overwrite, inputs=sources_of(found.cases))
+    for note in found.notes:
+        warn(note)
+
+    train = shapeprior.train_balls if arguments.method == "balls" else shapeprior.train_levelset
+    with progress_bar() as progress:
+        model = train(list(found.cases), progress=progress, **settings)
+    model.save(arguments.out, overwrite=arguments.overwrite)
+    for note in model.notes:
+        print(note)
+    print(f"Wrote {arguments.out}, trained on {model.card.shapes} shapes and {model.card.scans} scans.")
+    return Status.DONE

@@ -1,0 +1,182 @@
+"""What a comparison of two groups found, and its report, surface and tables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+
+from shapeprior.imaging.points import describe_point
+from shapeprior.imaging.surfaces import make_surface
+from shapeprior.imaging.writing import write_surface
+from shapeprior.study.charts import groups_png
+from shapeprior.study.correspondence import Shape
+from shapeprior.study.design import Design
+from shapeprior.study.digits import four_digits
+from shapeprior.study.meshes import Mesh
+from shapeprior.study.page import Page, new_page
+from shapeprior.study.rendering import VIEWS, Panel, colours_of, surfaces_png
+from shapeprior.study.statistics import Effects
+from shapeprior.study.tables import write_table
+
+FILES = ("report.html", "difference.vtp", "tests.csv", "coefficients.csv", "points.csv")
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Differences are the second of `design.groups` minus the first."""
+
+    design: Design
+    cases: tuple[str, ...]
+    volume: Effects  # one entry, in ml
+    shape: Effects  # one entry for each point of `mean`, in mm along its outward normal
+    mean: Mesh
+    permutations: int
+    keep_size: bool
+    warnings: tuple[str, ...]
+    report: Path
+
+    @property
+    def volume_p(self) -> float:
+        return float(self.volume.p[0])
+
+    @property
+    def shape_p(self) -> float:
+        """For a difference anywhere on the surface."""
+        return float(self.shape.p.min())
+
+    @property
+    def peak(self) -> int:
+        """The point with the strongest evidence of a difference."""
+        return int(np.abs(self.shape.t).argmax())
+
+    @property
+    def significant(self) -> np.ndarray:
+        return self.shape.p <= LEVEL
+
+    def findings(self) -> list[str]:
+        first, second = self.design.groups
+        share = 100 * self.mean.areas[self.significant].sum() / self.mean.areas.sum()
+        extent = f"differs on {four_digits(share)} % of the surface" if share else "no significant difference"
+        return [
+            f"Volume, {second} minus {first}: {_effect(self.volume, 0, 'ml')}, p = {four_digits(self.volume_p)}.",
+            f"Shape: {extent}, corrected p = {four_digits(self.shape_p)}. The evidence is strongest at "
+            f"{describe_point(self.mean.points[self.peak])}: {_effect(self.shape, self.peak, 'mm')}.",
+        ]
+
+
+def _effect(effects: Effects, index: int, unit: str) -> str:
+    difference, low, high, size, _ = map(four_digits, _numbers(effects, index))
+    return f"{difference} {unit} (95 % CI {low} to {high}), Cohen's d = {size}"
+
+
+def _numbers(effects: Effects, index: int) -> list[float]:
+    difference, margin = effects.difference[index], effects.margin[index]
+    values = (difference, difference - margin, difference + margin, effects.effect_size[index], effects.p[index])
+    return [float(value) for value in values]
+
+
+def write_comparison(comparison: Comparison, shapes: list[Shape], aligned: np.ndarray, organ: str) -> None:
+    report, surface, tests, coefficients, points = (comparison.report.with_name(name) for name in FILES)
+    design = comparison.design
+    write_surface(_coloured_surface(comparison), surface)
+    write_table(
+        tests,
+        ["test", "group", "minus_group", "difference", "low", "high", "cohens_d", "p"],
+        [
+            ["volume_ml", *design.groups[::-1], *_numbers(comparison.volume, 0)],
+            ["shape_mm", *design.groups[::-1], *_numbers(comparison.shape, comparison.peak)],
+        ],
+    )
+    modes = [f"mode_{mode + 1}" for mode in range(len(shapes[0].coefficients))]
+    write_table(
+        coefficients,
+        ["case", "person", "group", "volume_ml", "fit_dice", "mirrored", *modes],
+        (
+            [*who, shape.volume_ml, shape.fit_dice, shape.mirrored, *shape.coefficients.tolist()]
+            for *who, shape in zip(comparison.cases, design.person_of_case, design.group_of_case, shapes, strict=True)
+        ),
+    )
+    decimals = 5 - int(np.log10(np.abs(comparison.mean.points).max()))
+    write_table(
+        points,
+        ["case", "point", "l", "p", "s", "aligned_l", "aligned_p", "aligned_s"],
+        (
+            [case, number, *position]
+            for case, shape, moved in zip(comparison.cases, shapes, aligned, strict=True)
+            for number, position in enumerate(np.hstack([shape.points, moved]).round(decimals).tolist())
+        ),
+    )
+
+    first, second = design.groups
+    with new_page(report, f"{second} against {first}: {organ}") as page:
+        for warning in comparison.warnings:
+            page.warning(warning)
+        volume_finding, shape_finding = comparison.findings()
+        page.heading("Volume")
+        page.paragraph(volume_finding)
+        _write_volumes(page, design, np.array([shape.volume_ml for shape in shapes]))
+        page.heading("Shape")
+        page.paragraph(shape_finding)
+        _write_maps(page, comparison)
+        page.heading("Method")
+        page.paragraph(_method(comparison))
+
+
+def _coloured_surface(comparison: Comparison) -> vtkPolyData:
+    surface, effects = make_surface(comparison.mean.points, comparison.mean.triangles), comparison.shape
+    colours = colours_of(effects.difference, np.abs(effects.difference).max() or 1)
+    arrays = {
+        "difference_mm": effects.difference,
+        "significant_difference_mm": np.where(comparison.significant, effects.difference, 0),
+        "cohens_d": effects.effect_size,
+        "t": effects.t,
+        "p_corrected": effects.p,
+        "RGB": np.round(255 * colours).astype(np.uint8),
+    }
+    for name, values in arrays.items():
+        array = numpy_to_vtk(values, deep=True)
+        array.SetName(name)
+        surface.GetPointData().AddArray(array)
+    surface.GetPointData().SetActiveScalars("difference_mm")
+    return surface
+
+
+def _write_volumes(page: Page, design: Design, volumes: np.ndarray) -> None:
+    by_group = {group: design.person_means(volumes, group) for group in design.groups}
+    page.table(
+        ["Group", "People", "Cases", "Mean volume (ml)", "SD (ml)"],
+        [
+            [group, len(means), design.group_of_case.count(group), float(means.mean()), float(means.std(ddof=1))]
+            for group, means in by_group.items()
+        ],
+    )
+    page.picture(groups_png(by_group, "Volume (ml)"), "Each dot is a person, before any adjustment for covariates.")
+
+
+def _write_maps(page: Page, comparison: Comparison) -> None:
+    first, second = comparison.design.groups
+    difference = comparison.shape.difference
+    maps = (difference, np.where(comparison.significant, difference, np.nan))
+    page.picture(
+        surfaces_png([[Panel(comparison.mean, view, view, values) for view in VIEWS] for values in maps], "mm"),
+        f"The mean surface: red where {second} lies outside {first}, blue where inside. "
+        f"The lower row keeps only what is significant at a corrected p ≤ {LEVEL}.",
+    )
+
+
+def _method(comparison: Comparison) -> str:
+    design = comparison.design
+    unit = "each person's difference, whose sign was flipped" if design.paired else "each person's mean, permuted"
+    return (
+        f"{len(comparison.mean.points)} corresponding points were placed on each mask's surface and aligned, "
+        f"{'keeping' if comparison.keep_size else 'removing'} size. The volume, and each point's height along the mean "
+        f"surface's normal, went into a linear model with {', '.join(design.covariates) or 'no'} "
+        f"{'as ' if design.covariates else ''}covariates. The unit is {unit} {comparison.permutations} times after "
+        "Freedman and Lane. Shape's p-values are corrected for the whole surface by the largest |t|; volume is a test "
+        "of its own. The interval at the strongest point is not corrected for having been chosen."
+    )
