@@ -201,8 +201,9 @@ def _choose_files(labels: list[Entry], choice: Label) -> tuple[list[Entry], set[
 
 def _case_name(label: Entry, image: Entry | None) -> str:
     """The label's name or, where that only adds to it, the image's."""
-    if image and naming.extends(naming.words(label.name), naming.words(naming.without_channel(image.name))):
-        return naming.without_channel(image.name)
+    shorter = naming.without_modality(naming.without_channel(image.name)) if image else ""
+    if naming.extends(naming.words(label.name), naming.words(shorter)) and label.name != (image and image.name):
+        return shorter
     return label.name
 
 

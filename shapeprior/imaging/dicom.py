@@ -21,11 +21,9 @@ _FINEST_STEP = 0.25  # of the usual one, where slabs of a scan nearly meet
 
 def read_dicom(path: Path, number: int | None) -> sitk.Image:
     """Slices on a regular grid keep their values. Tilted or uneven ones are interpolated onto such a grid."""
-    with warnings.catch_warnings():
+    with reading(path, "DICOM"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pydicom remarks on every departure from the standard
-        series = choose_series(path, number)
-        with reading(path, "DICOM"):
-            return _assemble(series, path)
+        return _assemble(choose_series(path, number), path)
 
 
 def _assemble(series: Series, path: Path) -> sitk.Image:

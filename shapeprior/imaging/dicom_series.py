@@ -4,6 +4,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,11 +84,9 @@ def choose_series(path: Path, number: int | None) -> Series:
 def study_of(folder: Path) -> tuple[str, str] | None:
     """What identifies the examination of the first DICOM file below a folder."""
     for file in dicom_files(folder):
-        try:
+        with suppress(InputError), reading(file, "DICOM"):  # damage is reported when its series is read
             header = _read_header(file)
-        except InputError:
-            continue  # reported when its series is read
-        return str(header.get("PatientID")), str(header.get("StudyInstanceUID"))
+            return str(header.get("PatientID")), str(header.get("StudyInstanceUID"))
     return None
 
 
@@ -107,11 +106,9 @@ def _read_header(file: Path) -> pydicom.Dataset:
 
 def _read_slices(path: Path) -> tuple[list[Slice], dict[tuple[Path, str | None], InputError]]:
     """The slices, and what is wrong with the other image files. That matters only in the chosen series."""
-    with reading(path, "DICOM"):
-        files = list(dicom_files(path))
     slices: dict[tuple, Slice] = {}
     unreadable = {}
-    for file in files:
+    for file in dicom_files(path):
         series_uid = None
         try:
             header = _read_header(file)

@@ -140,7 +140,7 @@ def _candidates(labels: list[Entry], images: list[Entry]) -> dict[Entry, list[En
         lambda label, image: key[label] == plain[image],
         lambda label, image: naming.extends(key[image], key[label]) or naming.extends(key[label], plain[image]),
         lambda label, image: bool(label.folders) and label.folders == image.folders and _alone(label, labels, images),
-        _same_but_for_the_end,
+        lambda label, image: naming.extends(key[label], naming.words(naming.without_modality(image.name))),
     )
     found: dict[Entry, list[Entry]] = {label: [] for label in labels}
     free = images
@@ -157,12 +157,6 @@ def _alone(label: Entry, labels: list[Entry], images: list[Entry]) -> bool:
     return _is_generic(label) or all(
         sum(entry.folders == label.folders for entry in side) == 1 for side in (labels, images)
     )
-
-
-def _same_but_for_the_end(label: Entry, image: Entry) -> bool:
-    """As case_01_liver and case_01_ct are."""
-    *case, kind = naming.words(image.name) or ("",)
-    return naming.names_an_image(kind) and naming.extends(naming.words(label.name), tuple(case))
 
 
 def _is_generic(entry: Entry) -> bool:
@@ -192,6 +186,8 @@ def _walk(folder: Path, above: frozenset[Path]) -> list[Entry]:
     for child in children:
         if child.is_dir() and not _is_passed_over(child):
             below = _walk(child, above | {folder.resolve()})
+            if naming.is_label_folder(child.name):
+                below = [replace(entry, is_label=not entry.path.is_dir()) for entry in below]
             entries += [_entry(child)] if _is_one_examination(below) else below
     return entries
 

@@ -29,7 +29,7 @@ def damaged(path: Path, cause: str) -> InputError:
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Silence the libraries, and turn whatever they raise on a bad file into one message."""
     try:
-        with quiet():
+        with quiet(), np.errstate(all="ignore"):
             yield
     except InputError:
         raise

@@ -213,7 +213,7 @@ def _are_greys(layer: np.ndarray) -> bool:
 def _sharpened(layer: np.ndarray, height: int, name: str) -> tuple[np.ndarray, list[int]]:
     inside = layer >= height / 2
     sure = np.count_nonzero(np.abs(layer - np.float32(height)) <= 0.06 * height)
-    if layer.max() > 1.5 * height or not sure or sure < 0.25 * np.count_nonzero(layer > 0.1 * height):
+    if layer.max() > 1.5 * height or not sure or sure < 0.35 * np.count_nonzero(inside):
         raise InputError(
             f"{name} holds grey values from {layer.min():.4g} to {layer.max():.4g}, and not labels. "
             "Is it a scan, or were several labels resampled with interpolation?"

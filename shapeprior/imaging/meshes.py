@@ -16,13 +16,14 @@ from shapeprior.imaging.formats import MESH_EXTENSIONS, extension
 from shapeprior.imaging.geometry import RAS_TO_LPS, apply
 from shapeprior.imaging.integrity import damaged, reading
 from shapeprior.imaging.native import plain_name
-from shapeprior.imaging.surfaces import make_surface, points_of, triangles_of
+from shapeprior.imaging.ply import parse_ply
+from shapeprior.imaging.surfaces import make_polygons, make_surface, points_of, triangles_of
 
 MOST_MESH_BYTES = 2**31
 _SAME_POINT = 1e-5  # of the mesh's diagonal
+_FARTHEST = 1e9  # mm
 _DECLARATION = "SPACE=LPS"  # as Slicer writes and reads it
 _STL_HEADER, _STL_TRIANGLE = 84, 50
-_PLY_WIDTHS = {b"char": 1, b"int8": 1, b"short": 2, b"int16": 2, b"double": 8, b"float64": 8}  # the rest take 4
 
 
 def read_surface(source: str | Path | vtkPolyData) -> vtkPolyData:
@@ -37,8 +38,8 @@ def read_surface(source: str | Path | vtkPolyData) -> vtkPolyData:
             raise InputError(f"{path} is larger than the limit for a mesh, {MOST_MESH_BYTES:,} bytes. Decimate it.")
         content = path.read_bytes()
         if not _is_whole(content, extension(path)):
-            raise damaged(path, "it is shorter than its header says")
-        stored = _read_with_vtk(path)
+            raise damaged(path, "it does not start or end as its format does")
+        stored = make_polygons(*parse_ply(content)) if extension(path) == ".ply" else _read_with_vtk(path)
         surface = _tidied(stored, str(path))
     declared = stored.GetFieldData().GetAbstractArray("SPACE")
     if declared.GetValue(0) == "RAS" if declared else b"SPACE=RAS" in content[:1000]:
@@ -47,7 +48,7 @@ def read_surface(source: str | Path | vtkPolyData) -> vtkPolyData:
 
 
 def save_surface(surface: vtkPolyData, path: Path) -> None:
-    """Raises RuntimeError if the file is incomplete: VTK does not always notice a full disk."""
+    """Raises InputError if the file is incomplete: VTK does not always notice a full disk."""
     declared = vtkPolyData()
     declared.CopyStructure(surface)
     declared.GetPointData().ShallowCopy(surface.GetPointData())
@@ -59,8 +60,12 @@ def save_surface(surface: vtkPolyData, path: Path) -> None:
     writer.SetInputData(declared)
     writer.SetFileName(str(path))
     writer.Write()
-    if writer.GetErrorCode() or not _is_whole(path.read_bytes(), extension(path)):
-        raise RuntimeError("The file is incomplete.")
+    with reading(path, "a mesh"):
+        content = path.read_bytes()
+        if writer.GetErrorCode() or not _is_whole(content, extension(path)):
+            raise damaged(path, "it was not written to its end")
+        if extension(path) == ".ply" and surface.GetNumberOfPoints():
+            parse_ply(content)
 
 
 def _writer(suffix: str) -> Any:
@@ -87,10 +92,6 @@ def _reader(suffix: str) -> Any:
         from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
         return vtkXMLPolyDataReader()
-    if suffix == ".ply":
-        from vtkmodules.vtkIOPLY import vtkPLYReader
-
-        return vtkPLYReader()
     if suffix == ".vtk":
         from vtkmodules.vtkIOLegacy import vtkDataSetReader
 
@@ -125,41 +126,32 @@ def _read_with_vtk(path: Path) -> vtkPolyData:
 
 
 def _is_whole(content: bytes, suffix: str) -> bool:
-    """VTK returns part of a short STL or PLY file, or crashes on it."""
+    """VTK returns part of a short STL file."""
     if suffix == ".stl":
         if content.lstrip()[:5].lower() == b"solid" and b"endsolid" in content[-1000:].lower():
             return True
         claimed = struct.unpack("<I", content[80:_STL_HEADER].rjust(4, b"\xff"))[0]
         return len(content) >= _STL_HEADER + _STL_TRIANGLE * claimed
-    if suffix == ".ply":
-        header, ended, body = content.partition(b"end_header")
-        elements = [(int(part.split()[1]), part) for part in re.split(rb"\nelement ", header)[1:]]
-        if b"format ascii" in header:
-            lines = body.strip().splitlines()
-            last = lines[-1].split() if lines else []
-            return len(lines) >= sum(count for count, _ in elements) and len(last) > 2 + (last[:1] == [b"3"])
-        return bool(ended) and len(body) > sum(count * _least_ply_bytes(part) for count, part in elements)
-    return content.rstrip().endswith(b"</VTKFile>") if suffix == ".vtp" else bool(content)
-
-
-def _least_ply_bytes(element: bytes) -> int:
-    least = 0
-    for count, kind, name in re.findall(rb"property (?:list (\w+) )?(\w+) (\w+)", element):
-        width, count_width = (_PLY_WIDTHS.get(text.removeprefix(b"u"), 4) for text in (kind, count))
-        least += (count_width + (3 * width if name.startswith(b"vertex_ind") else 0)) if count else width
-    return least
+    if suffix == ".vtk":  # it crashes on a version that is no number
+        return bool(re.match(rb"# vtk DataFile Version \d\.\d\s", content))
+    return b"</VTKFile>" in content[-1000:] if suffix == ".vtp" else bool(content)
 
 
 def _tidied(stored: vtkPolyData, name: str) -> vtkPolyData:
     if not stored.GetNumberOfPolys() + stored.GetNumberOfStrips():
         held = "lines, such as planar contours," if stored.GetNumberOfLines() else "no triangles,"
         raise InputError(f"{name} holds {held} and a closed surface is needed.")
+    if not all(
+        cells.IsValid() and cells.GetMaxCellSize() <= stored.GetNumberOfPoints()
+        for cells in (stored.GetPolys(), stored.GetStrips())
+    ):
+        raise InputError(f"{name} is damaged: its list of faces is out of order.")
     points = points_of(stored)
     used = np.concatenate(
         [vtk_to_numpy(cells.GetConnectivityArray()) for cells in (stored.GetPolys(), stored.GetStrips())]
     )
-    if not np.isfinite(points).all() or used.min() < 0 or used.max() >= len(points):
-        raise InputError(f"{name} is damaged: its faces use points that are missing or not numbers.")
+    if not (np.abs(points) < _FARTHEST).all() or used.min() < 0 or used.max() >= len(points):
+        raise InputError(f"{name} is damaged: its faces use points that are missing or absurd.")
     faces = vtkPolyData()
     faces.SetPoints(stored.GetPoints())
     faces.SetPolys(stored.GetPolys())

@@ -22,6 +22,10 @@ def names_a_label(stem: str) -> bool:
     return bool(_LABEL_WORD.search(stem))
 
 
+def is_label_folder(name: str) -> bool:
+    return bool(re.fullmatch(rf"(?:{_LABEL})(?:tr|ts)?", name, re.IGNORECASE))
+
+
 def names_an_image(stem: str) -> bool:
     return bool(_IMAGE_WORD.search(stem))
 
@@ -57,6 +61,10 @@ def extends(longer: tuple[str, ...], shorter: tuple[str, ...]) -> bool:
     """Whether words were added that cannot make it another case: case_1_t1 extends case_1, and case_1_2 does not."""
     added = longer[len(shorter) :]
     return bool(shorter and added) and longer[: len(shorter)] == shorter and not added[0][0].isdigit()
+
+
+def without_modality(name: str) -> str:
+    return re.sub(rf"[{_SEPARATORS}]+(?:{_MODALITY})$", "", name, flags=re.IGNORECASE)
 
 
 def without_channel(name: str) -> str:

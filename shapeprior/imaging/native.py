@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _STDERR = 2
+_ASCII_ONLY = sys.platform == "win32"
 _lock = threading.Lock()
 _quiet_callers = 0
 _restore = ExitStack()
@@ -38,7 +39,7 @@ def quiet() -> Iterator[None]:
 
 def is_plain(path: Path) -> bool:
     """Whether ITK can open the path: on Windows it takes ASCII alone, elsewhere any valid Unicode."""
-    return str(path).isascii() if sys.platform == "win32" else not any("\ud800" <= c <= "\udfff" for c in str(path))
+    return str(path).isascii() if _ASCII_ONLY else not any("\ud800" <= c <= "\udfff" for c in str(path))
 
 
 @contextmanager

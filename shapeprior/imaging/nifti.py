@@ -85,6 +85,7 @@ def _read_with_nibabel(path: Path) -> tuple[Volumes, str]:
     """The volumes, and what the user should know about their position."""
     import nibabel as nib
 
+    nib.imageglobals.logger.setLevel(logging.CRITICAL)  # it reports each repair of a header
     paths = _pair(path) if extension(path).startswith((".hdr", ".img")) else {"image": path}
     header_path, voxel_path = paths.get("header", path), paths["image"]
     with ExitStack() as files:

@@ -34,13 +34,16 @@ def triangles_of(surface: vtkPolyData) -> np.ndarray:
 
 
 def make_surface(points: np.ndarray, triangles: np.ndarray) -> vtkPolyData:
+    return make_polygons(points, np.full(len(triangles), 3), triangles.ravel())
+
+
+def make_polygons(points: np.ndarray, lengths: np.ndarray, corners: np.ndarray) -> vtkPolyData:
+    """A surface from each face's number of corners, and all the corners in a row."""
     vertices = vtkPoints()
     vertices.SetData(numpy_to_vtk(np.asarray(points, dtype=float), deep=True))
     cells = vtkCellArray()
-    cells.SetData(
-        numpy_to_vtk(np.arange(0, triangles.size + 1, 3, dtype=np.int64), deep=True),
-        numpy_to_vtk(triangles.astype(np.int64).ravel(), deep=True),
-    )
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    cells.SetData(*(numpy_to_vtk(part.astype(np.int64), deep=True) for part in (offsets, corners)))
     surface = vtkPolyData()
     surface.SetPoints(vertices)
     surface.SetPolys(cells)

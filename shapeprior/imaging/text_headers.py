@@ -1,5 +1,6 @@
 """NRRD and MetaImage. SimpleITK reads the voxels, but ignores the header's units and the voxels' checksum."""
 
+import math
 import re
 import shutil
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import SimpleITK as sitk
 from shapeprior.errors import InputError
 from shapeprior.imaging.formats import extension
 from shapeprior.imaging.geometry import RAS_TO_LPS, apply, index_to_lps, place
-from shapeprior.imaging.integrity import check_stream, reading
+from shapeprior.imaging.integrity import check_room, check_stream, reading
 from shapeprior.imaging.native import is_plain, plain_name, scratch_folder
 from shapeprior.imaging.volumes import Volumes, millimetres_per, open_with_itk, split_frames
 
@@ -62,8 +63,11 @@ def _read_voxels(path: Path, image_io: str, data_file: str | None, header_end: i
     many_files = data_file is not None and (data_file.startswith("LIST") or "%" in data_file)
     data_path = path if data_file is None or many_files else path.parent / data_file
     with _readable_name(path, data_path, data_file) as name:
-        data_path.stat()  # to name a missing file
-        image = open_with_itk(name, image_io, path).Execute()
+        data_path.stat()  # to name a missing file, before ITK fails on it
+        reader = open_with_itk(name, image_io, path)
+        if not many_files:
+            check_room(data_path, math.prod(reader.GetSize()), compressed=compressed)
+        image = reader.Execute()
     if compressed and not many_files:
         check_stream(data_path, header_end if data_file is None else 0, sitk.GetArrayViewFromImage(image))
     return image

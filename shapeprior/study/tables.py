@@ -15,6 +15,7 @@ from shapeprior.imaging.writing import whole_file
 
 _DELIMITERS = ",;\t|"
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_QUOTED = re.compile(r'(?:^|[,;\t|]) *"[^"]*(?:""[^"]*)*"?', re.MULTILINE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234 read either way
 _WITH_POINT = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?")
 _WITH_COMMA = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?")
@@ -57,6 +58,8 @@ def read_table(path: str | Path, *required: str) -> list[TableRow]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f'{path} is not UTF-8 text. Save it from the spreadsheet as "CSV UTF-8".') from error
+    if any(quoted.endswith("\0") for quoted in re.findall(_QUOTED, text + "\0")):
+        raise InputError(f"{path} has a quote that is never closed.")
     delimiter, header, body = _find_header(path, text, [column_key(name) for name in required])
 
     rows = {}
@@ -115,7 +118,7 @@ def _find_header(
         raise InputError(
             f"{path} has no column {', '.join(missing)}. Its columns are: {', '.join(filter(None, header))}."
         )
-    if repeated := [name for name in required if header.count(name) > 1]:
+    if repeated := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"{path} has two columns named {repeated[0]}. Rename or remove one.")
     return delimiter, header, tables[delimiter][index + 1 :]
 
@@ -125,14 +128,14 @@ def _split(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text.replace("\0", "")), delimiter=delimiter, skipinitialspace=True)
     try:
         lines = [(reader.line_num, [_tidy(cell) for cell in cells]) for cells in reader]
-    except csv.Error:  # a quote that never closes, with this delimiter
+    except csv.Error:  # a cell of absurd length
         return []
     return [(line, cells) for line, cells in lines if any(cells) and not cells[0].startswith(("# ", "sep="))]
 
 
 def _compact(text: str) -> str:
     """Without the spaces and apostrophes that group digits, and with a plain minus."""
-    return re.sub(r"(?<=\d)[ '’](?=\d{3})", "", text).replace("\u2212", "-")
+    return re.sub(r"(?<=\d)[ '’](?=\d{3})", "", unicodedata.normalize("NFKC", text)).replace("\u2212", "-")
 
 
 def _decimal_mark(column: list[str], delimiter: str) -> str:
