@@ -10,7 +10,7 @@ from shapeprior.imaging.masks import crop_mask, mask_on_grid, volume_ml
 from shapeprior.imaging.reading import read_image
 from shapeprior.imaging.surfaces import make_surface, mask_to_surface, points_of, triangles_of
 from shapeprior.imaging.writing import write_surface
-from Testing.imaging.phantoms import FLIP, array, ball, dicom_slices, image_of, matrix, save, save_dicom
+from Testing.imaging.phantoms import FLIP, array, ball, dicom_slices, image_of, matrix, multi_frame, save, save_dicom
 
 NUMBERS = (1, 2, 10)  # so that one name starts with another
 # The folders given as labels and images; each case's label and image; its name; files to be passed over.
@@ -100,6 +100,13 @@ def test_labels_named_in_two_ways_are_all_labels(tmp_path):
     study(tmp_path)
     (tmp_path / "l/case_1.nii.gz").rename(tmp_path / "l/case_1_seg.nii.gz")
     assert [case.has_image for case in find_cases(tmp_path / "l", tmp_path / "i").cases] == [True] * 3
+
+
+def test_a_label_beside_its_own_mesh_is_not_taken_for_a_scan(tmp_path):
+    put(tmp_path / "a.nrrd", ball())
+    write_surface(mask_to_surface(image_of(ball())), tmp_path / "a.stl")
+    with pytest.raises(InputError, match="2 labels: .*a.stl, .*a.nrrd"):
+        find_cases(tmp_path)
 
 
 def test_a_name_chooses_among_one_file_per_structure(tmp_path):
@@ -220,3 +227,11 @@ def test_a_batch_tells_one_examination_from_several_people(tmp_path):
     save_dicom(dicom_slices([0]), tmp_path / "p2")  # a stray file hides no scan beside it
     put(tmp_path / "p2/a.nrrd", ball())
     assert [name for name, _ in find_images(tmp_path / "p2")] == ["a", "s1"]
+
+
+def test_multi_frame_files_of_several_people_are_a_scan_each(tmp_path):
+    for person in "ab":
+        dataset = multi_frame(dicom_slices([0, 1, 2]))
+        dataset.PatientID = person
+        dataset.save_as(tmp_path / f"{person}.dcm", enforce_file_format=True)
+    assert find_images(tmp_path) == [("a", tmp_path / "a.dcm"), ("b", tmp_path / "b.dcm")]

@@ -1,5 +1,7 @@
 """Files that other programs wrote, against the readings that independent readers give."""
 
+import shutil
+
 import numpy as np
 import pydicom
 import pytest
@@ -71,9 +73,11 @@ def test_image(formats, name, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_scan_with_no_orientation_says_so(formats, caplog):
-    read_image(formats / "no_orientation.nii.gz")
-    assert "check left and right" in caplog.text
+def test_a_scan_with_no_orientation_says_so_once(formats, tmp_path, caplog):
+    path = shutil.copy(formats / "no_orientation.nii.gz", tmp_path)
+    read_image(path)
+    read_image(path)
+    assert caplog.text.count("check left and right") == 1
 
 
 def test_two_frames_need_a_choice(formats):

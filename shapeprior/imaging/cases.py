@@ -17,7 +17,7 @@ from shapeprior.imaging.folders import Entry, find_scans, list_entries, named, p
 from shapeprior.imaging.formats import extension
 from shapeprior.imaging.gaps import refuse_gaps
 from shapeprior.imaging.geometry import indices_of
-from shapeprior.imaging.labels import Label, LabelMap, is_mesh, label_parts, read_mask, voxelise
+from shapeprior.imaging.labels import MOST_PARTS, Label, LabelMap, is_mesh, label_parts, read_mask, voxelise
 from shapeprior.imaging.masks import border_points, clean_mask, crop_mask, volume_ml
 from shapeprior.imaging.reading import describe, read_image
 
@@ -149,6 +149,8 @@ def _pair_by_name(label_paths: list[Path], image_paths: list[Path], choice: Labe
             f"No label has the name of an image: {labels[0].path} is one of the labels, and {images[0].path} one of "
             "the images. Name each pair alike, as in case_01_seg.nii.gz and case_01.nii.gz."
         )
+    if images and not image_paths:
+        _check_is_scan(*next((entry, image) for entry, image in pairs.items() if image))
     used = set(pairs.values())
     if unused := [image.name for image in images if image not in used]:
         notes.append(f"Images with no label are left out: {_some(unused)}.")
@@ -186,6 +188,14 @@ def _labels_and_images(label_paths: list[Path], image_paths: list[Path]) -> tupl
     if not images:
         raise InputError(f"{_some([str(path) for path in image_paths])} holds no image.")
     return labels, images
+
+
+def _check_is_scan(label: Entry, image: Entry) -> None:
+    """An image that was found by its name alone may be a second copy of the label."""
+    scan = read_image(image.path, bridge_gaps=True)
+    values = np.unique(sitk.GetArrayViewFromImage(scan).ravel()[::7])
+    if len(values) <= MOST_PARTS + 1 and values[0] == 0:
+        raise InputError(f"One case has 2 labels: {label.path}, {image.path}. Keep one of them in the folder.")
 
 
 def _choose_files(labels: list[Entry], choice: Label) -> tuple[list[Entry], set[Path]]:

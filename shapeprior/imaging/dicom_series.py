@@ -90,6 +90,12 @@ def study_of(folder: Path) -> tuple[str, str] | None:
     return None
 
 
+def is_multi_frame(file: Path) -> bool:
+    with suppress(InputError):
+        return "PerFrameFunctionalGroupsSequence" in _read_header(file)
+    return False
+
+
 def dicom_files(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     if not path.is_dir():
         yield from [path] if is_dicom(path) else []
@@ -237,4 +243,4 @@ def _nothing_found(path: Path, slices: list[Slice]) -> InputError:
         return flat_error(path)
     if slices:
         return InputError(f"{path} holds only scouts or single slices, and a 3D series is needed.")
-    return InputError(f"{path} holds no DICOM scan.")
+    return InputError(f"{path} holds no DICOM scan. Segmentations, structure sets and colour pictures are not read.")

@@ -179,9 +179,14 @@ def _walk(folder: Path, above: frozenset[Path]) -> list[Entry]:
     files = [child for child in children if extension(child) in _CASE_EXTENSIONS and not child.is_dir()]
     if folder.name == "mri" and {file.name for file in files} & {*_FREESURFER_LABELS, *_FREESURFER_IMAGES}:
         return _first_of(_FREESURFER_LABELS, folder, True) + _first_of(_FREESURFER_IMAGES, folder, False)
-    tiffs = [file for file in files if extension(file) in TIFF_EXTENSIONS]
-    if (len(tiffs) > 1 and is_single_slice(tiffs[0])) or _holds_slices(children, len(files)):
+    slices = [file for file in files if extension(file) in TIFF_EXTENSIONS]
+    if len(slices) > 1 and is_single_slice(slices[0]):
         return [_entry(path) for path in (folder, *files) if extension(path) not in TIFF_EXTENSIONS]
+    slices = [child for child in children if child.name != "DICOMDIR" and is_dicom(child)]
+    if _are_whole_scans(slices):
+        files += slices
+    elif len(slices) > len(files) + sum(child.is_dir() for child in children):  # and not a stray among the cases
+        return [_entry(path) for path in (folder, *files)]
     entries = list(map(_entry, files))
     for child in children:
         if child.is_dir() and not _is_passed_over(child):
@@ -201,10 +206,13 @@ def _is_passed_over(folder: Path) -> bool:
     return folder.name.startswith("fsaverage") or (in_bids_subject and folder.name in _NOT_ANATOMY)
 
 
-def _holds_slices(children: list[Path], volume_files: int) -> bool:
-    """Whether DICOM files outnumber the others, which one stray file among twenty scans does not."""
-    slices = (child for child in children if child.name != "DICOMDIR" and is_dicom(child))
-    return any(count > volume_files for count, _ in enumerate(slices, 1))
+def _are_whole_scans(dicom_files: list[Path]) -> bool:
+    """Whether they are multi-frame files of different examinations."""
+    if len(dicom_files) < 2:
+        return False
+    from shapeprior.imaging.dicom_series import is_multi_frame, study_of  # pydicom is slow to import
+
+    return all(map(is_multi_frame, dicom_files)) and len(set(map(study_of, dicom_files))) > 1
 
 
 def _is_one_examination(entries: list[Entry]) -> bool:

@@ -51,9 +51,12 @@ def voxels_apart(index_to_lps: np.ndarray, other_to_lps: np.ndarray, size: Seque
     return float(np.abs(apply(np.linalg.inv(index_to_lps) @ other_to_lps, corners) - corners).max())
 
 
-def same_grid(image: sitk.Image, other: sitk.Image) -> bool:
-    size = image.GetSize()
-    return size == other.GetSize() and voxels_apart(index_to_lps(image), index_to_lps(other), size) < GRID_TOLERANCE
+def lattice_offset(image: sitk.Image, reference: sitk.Image) -> np.ndarray | None:
+    """Where the image starts among the reference's voxels, if the two differ by no more than cropping or padding."""
+    corners = corner_voxels(image.GetSize())
+    offsets = indices_of(corners_of(image), reference) - corners
+    whole = offsets[0].round()
+    return whole.astype(int) if np.abs(offsets - whole).max() < GRID_TOLERANCE else None
 
 
 def voxel_volume(image: sitk.Image) -> float:

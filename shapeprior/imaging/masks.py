@@ -10,7 +10,8 @@ from shapeprior.imaging.geometry import (
     empty_window,
     index_range,
     index_to_lps,
-    same_grid,
+    indices_of,
+    lattice_offset,
     voxel_volume,
 )
 from shapeprior.imaging.integrity import MOST_VOXELS
@@ -51,16 +52,6 @@ def crop_mask(mask: sitk.Image, margin: int = 0) -> sitk.Image:
     return mask_from_array(np.pad(voxels[box], margin), mask, tuple(side.start - margin for side in box))
 
 
-def edge_faces(mask: sitk.Image) -> int:
-    """How many of its grid's six faces the organ touches."""
-    voxels = sitk.GetArrayViewFromImage(mask)
-    return sum(bool(voxels.swapaxes(0, axis)[end].any()) for axis in range(3) for end in (0, -1))
-
-
-def touches_edge(mask: sitk.Image) -> bool:
-    return edge_faces(mask) > 0
-
-
 def border_indices(mask: sitk.Image) -> np.ndarray:
     """The organ's voxels (x, y, z) that share a face with the background or lie on the grid's edge."""
     voxels = sitk.GetArrayViewFromImage(mask)
@@ -98,17 +89,18 @@ def clean_mask(mask: sitk.Image) -> sitk.Image:
 
 def mask_on_grid(mask: sitk.Image, reference: sitk.Image) -> sitk.Image:
     """The mask with exactly the reference's grid: each voxel takes the nearest one's value."""
-    if same_grid(mask, reference):
-        moved = mask_from_array(sitk.GetArrayViewFromImage(mask), reference)
-    else:
+    if lattice_offset(mask, reference) is None:
         organ = crop_mask(mask, 1)
-        moved = sitk.Image(reference.GetSize(), sitk.sitkUInt8)
         start, stop = np.clip(index_range(corners_of(organ), reference), 0, reference.GetSize())
-        if (stop > start).all():
-            part = sitk.Resample(
-                organ, empty_window(reference, start, stop), sitk.Transform(), sitk.sitkNearestNeighbor
-            )
-            moved[tuple(map(slice, start.tolist(), stop.tolist()))] = part
+        window = empty_window(reference, start, np.maximum(stop, start + 1))
+        mask = sitk.Resample(organ, window, sitk.Transform(), sitk.sitkNearestNeighbor)
+    offset = indices_of(np.array(mask.GetOrigin()), reference).round().astype(int)[::-1]
+    voxels = sitk.GetArrayViewFromImage(mask)
+    inside = np.zeros(reference.GetSize()[::-1], dtype=bool)
+    start, stop = np.clip([offset, offset + voxels.shape], 0, inside.shape)
+    if (stop > start).all():
+        inside[tuple(map(slice, start, stop))] = voxels[tuple(map(slice, start - offset, stop - offset))]
+    moved = mask_from_array(inside, reference)
     moved.CopyInformation(reference)
     return moved
 

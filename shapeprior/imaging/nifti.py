@@ -8,6 +8,7 @@ import gzip
 import logging
 import math
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,13 @@ def read_nifti(path: Path) -> Volumes:
             return Volumes([image])
         volumes, doubt = _read_with_nibabel(path)
     if doubt:
-        _log.warning("%s %s", path, doubt)
+        _warn_once(f"{path} {doubt}")
     return volumes
+
+
+@cache
+def _warn_once(message: str) -> None:
+    _log.warning(message)
 
 
 def _read_plain(path: Path) -> sitk.Image | None:

@@ -109,7 +109,7 @@ def _is_part_of(path: Path, source: Path) -> bool:
         return False
     if not source.is_dir():
         return path.samefile(source)
-    if not any(source.samefile(parent) for parent in path.resolve().parents):
+    if not any(source.samefile(parent) for parent in (path.parent.resolve() / path.name).parents):
         return False
     # A mask may be kept among the slices of a DICOM scan. In any other folder it may be one of the inputs.
     return is_dicom(path) or (bool(extension(path)) and not any(map(is_dicom, source.rglob("*"))))

@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from shapeprior.errors import InputError
-from shapeprior.imaging.geometry import corners_of, indices_of, voxel_volume
+from shapeprior.imaging.geometry import corners_of, indices_of, lattice_offset, voxel_volume
 from shapeprior.imaging.labels import Label, LabelMap, is_mesh, voxelise
 from shapeprior.imaging.masks import border_indices, crop_mask, mask_on_grid, volume_ml, window_around
 from shapeprior.imaging.reading import describe
@@ -70,7 +70,8 @@ def _on_one_lattice(result: Any, truth: Any, label: Label) -> tuple[sitk.Image, 
         true = voxelise(truth, truth_name, found)
     if found is None:
         return voxelise(result, result_name, true), true
-    found = mask_on_grid(found, window_around(corners_of(crop_mask(found, 1)), true, result_name))
+    if lattice_offset(found, true) is None:
+        found = mask_on_grid(found, window_around(corners_of(crop_mask(found, 1)), true, result_name))
     if not volume_ml(found):
         raise InputError(f"{result_name} is smaller than one voxel of {truth_name}. Are they in the same units?")
     return found, true
@@ -89,7 +90,8 @@ def _surface_distances(found: sitk.Image, true: sitk.Image) -> np.ndarray:
     borders = [(border_indices(found) + offset) @ axes.T, border_indices(true) @ axes.T]
 
     def distances_to(border: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return KDTree(border, leafsize=32, balanced_tree=False).query(other)[0]
+        # These settings suit points on a surface: they are several times quicker where the two lie far apart.
+        return KDTree(border, leafsize=64, balanced_tree=False, compact_nodes=False).query(other)[0]
 
     with ThreadPoolExecutor(2) as pool:
         return np.concatenate(list(pool.map(distances_to, borders, borders[::-1])))
