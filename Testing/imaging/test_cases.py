@@ -235,10 +235,3 @@ def test_multi_frame_files_of_several_people_are_a_scan_each(tmp_path):
         dataset.PatientID = person
         dataset.save_as(tmp_path / f"{person}.dcm", enforce_file_format=True)
     assert find_images(tmp_path) == [("a", tmp_path / "a.dcm"), ("b", tmp_path / "b.dcm")]
-
-
-def test_a_second_batch_does_not_take_the_firsts_masks_for_scans(tmp_path):
-    for file in ("a.nrrd", "out/a.nrrd"):
-        put(tmp_path / file, ball())
-    (tmp_path / "out/.shapeprior").mkdir()
-    assert find_images(tmp_path) == [("a", tmp_path / "a.nrrd")]

@@ -13,7 +13,6 @@ from shapeprior.errors import InputError
 from shapeprior.imaging import naming
 from shapeprior.imaging.formats import (
     IMAGE_EXTENSIONS,
-    LEDGER_FOLDER,
     MESH_EXTENSIONS,
     TIFF_EXTENSIONS,
     extension,
@@ -204,8 +203,7 @@ def _first_of(names: Sequence[str], folder: Path, is_label: bool) -> list[Entry]
 
 def _is_passed_over(folder: Path) -> bool:
     in_bids_subject = folder.parent.name.startswith(("sub-", "ses-"))
-    holds_results = (folder / LEDGER_FOLDER).is_dir()
-    return holds_results or folder.name.startswith("fsaverage") or (in_bids_subject and folder.name in _NOT_ANATOMY)
+    return folder.name.startswith("fsaverage") or (in_bids_subject and folder.name in _NOT_ANATOMY)
 
 
 def _are_whole_scans(dicom_files: list[Path]) -> bool:

@@ -10,7 +10,6 @@ IMAGE_EXTENSIONS = (
 MESH_EXTENSIONS = (".stl", ".ply", ".obj", ".vtk", ".vtp")
 MASK_OUTPUTS = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha")
 SURFACE_OUTPUTS = (".stl", ".ply", ".vtp")
-LEDGER_FOLDER = ".shapeprior"  # where a batch keeps its records, beside its masks
 _KNOWN = (*IMAGE_EXTENSIONS, *MESH_EXTENSIONS, ".img.gz", ".img", ".dcm")
 
 
