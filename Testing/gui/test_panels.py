@@ -101,7 +101,10 @@ def test_a_whole_job_from_sample_data_to_export(app, dialogs, balls_panel, tmp_p
     truth = nodes.segment_array(samples.reference, samples.scan)
     assert measures["dice"] == pytest.approx(2 * (found & truth).sum() / (found.sum() + truth.sum()))
     assert measures["dice"] > 0.8
-    assert nodes.table_rows(find_table("score"))[0] == {"Measure": "Dice", "<b>bean</b>": f"{measures['dice']:.4f}"}
+    assert nodes.table_rows(find_table("score"))[0] == {
+        "Measure": "Dice",
+        "new scan: <b>bean</b>": f"{measures['dice']:.4f}",
+    }
 
     user.press(panel.result.edit_button)
     assert (app.selected_module, app.segment_editor.segmentation) == ("SegmentEditor", result)

@@ -65,7 +65,7 @@ def test_a_run_shows_progress_and_a_preview_and_keeps_the_worker_warm(app, segme
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "delete the scan", "close the scene"])
-def test_an_interrupted_run_leaves_a_message_and_no_result(app, segment, interruption):
+def test_an_interrupted_run_leaves_a_message_and_no_result(app, segment, lobe_model, interruption):
     user.press(segment.apply.button)
     if interruption == "cancel":
         user.press(segment.apply.cancel_button)
@@ -81,6 +81,7 @@ def test_an_interrupted_run_leaves_a_message_and_no_result(app, segment, interru
     assert not results.all_results()
     assert not scan_copies(app)
     nodes.add_volume(make_case("lobe", 70)[0])
+    segment.use_model(lobe_model)
     assert segment.apply.button.enabled
 
 

@@ -46,6 +46,7 @@ class ModuleWidget(QtWidgets.QWidget):
         super().__init__()
         self._layout = sys.modules["qt"].QVBoxLayout(self)
         self.scripted = None
+        self.setFixedSize(520, 3000)  # in place of the module panel's scroll area
 
     def layout(self):
         return self._layout

@@ -13,7 +13,7 @@ def forwarded(part, name):
     )
 
 
-class Collapsible(QtWidgets.QFrame):
+class Collapsible(QtWidgets.QWidget):
     """For ctkCollapsibleButton and ctkCollapsibleGroupBox."""
 
     STOOD_IN = ("text", "title", "collapsed")

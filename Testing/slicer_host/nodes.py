@@ -125,6 +125,7 @@ def save_and_reload(folder):
 
 
 def scene_names():
+    slicer.mrmlScene.GetSubjectHierarchyNode()  # which is made on first use
     return sorted(node.GetName() or "" for node in slicer.mrmlScene.GetNodes() if not node.GetSingletonTag())
 
 

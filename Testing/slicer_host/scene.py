@@ -7,6 +7,7 @@ from vtkmodules.util.misc import calldata_type
 from vtkmodules.vtkCommonCore import VTK_OBJECT
 
 _LOGIC = {
+    "Data": "vtkSlicerDataModuleLogic",
     "Volumes": "vtkSlicerVolumesLogic",
     "Models": "vtkSlicerModelsLogic",
     "Markups": "vtkSlicerMarkupsLogic",
@@ -32,6 +33,7 @@ def create_scene():
         setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
     _add_views(scene)
     scene.AddObserver(scene.NodeAddedEvent, _add_to_hierarchy)
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_from_hierarchy)
     return application
 
 
@@ -55,3 +57,10 @@ def _add_to_hierarchy(scene, _event, node):
     if node.IsA("vtkMRMLStorableNode") and not node.GetHideFromEditors() and not scene.IsImporting():
         hierarchy = scene.GetSubjectHierarchyNode()
         hierarchy.CreateItem(hierarchy.GetSceneItemID(), node)
+
+
+@calldata_type(VTK_OBJECT)
+def _remove_from_hierarchy(scene, _event, node):
+    hierarchy = scene.GetFirstNodeByClass("vtkMRMLSubjectHierarchyNode")
+    if hierarchy is not None and node.IsA("vtkMRMLStorableNode") and (item := hierarchy.GetItemByDataNode(node)):
+        hierarchy.RemoveItem(item, False, False)

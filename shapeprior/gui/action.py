@@ -53,8 +53,7 @@ class Action:
         self._obstacle, self._start, self._finish = obstacle, start, finish
         self.job: Job | None = None
         self.button = controls.button(text, tooltip, lambda: self.run())
-        self.reason = controls.text_label()
-        self.reason.enabled = False
+        self.reason = controls.remark_label()
         self.progress = qt.QProgressBar()
         self.cancel_button = controls.button("Cancel", "Stop this job.", self.cancel)
         self._running_row = controls.row_of(self.progress, self.cancel_button)

@@ -24,8 +24,13 @@ def text_label(text: str = "") -> Widget:
     label.textFormat = qt.Qt.PlainText
     label.wordWrap = True
     label.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
-    # A long path must not widen the whole panel.
-    label.minimumWidth = 1
+    label.minimumWidth = 280  # or else a long path in it would widen the whole panel
+    return label
+
+
+def remark_label(text: str = "") -> Widget:
+    label = text_label(text)
+    label.styleSheet = "QLabel { font-style: italic; }"
     return label
 
 

@@ -37,7 +37,7 @@ class Job:
 
     def __init__(self, steps: Steps, poll: Callable[[], None]) -> None:
         self.fraction = 0.0
-        self.message = "Waiting for another job to finish"
+        self.message = "Waiting for the worker to be ready"
         self.done = False
         self.result: Any = None
         self.error: Exception | None = None

@@ -14,7 +14,7 @@ from shapeprior.gui.volumes import volume_table
 from shapeprior.gui.worker import shared_worker
 from shapeprior.models.card import Card
 from shapeprior.models.catalogue import bundled, read_card
-from shapeprior.scene import results, views
+from shapeprior.scene import frames, results, views
 from shapeprior.scene.coordinates import Node
 from shapeprior.scene.labels import Label, read_label, segment_voxels
 from shapeprior.scene.points import Points, lps_points
@@ -93,7 +93,8 @@ class ShapePriorLogic(ScriptedLoadableModuleLogic):
         views.show_disagreement(result, number)
 
     def show(self, result: Node) -> None:
-        views.show_result(result)
+        frames.show_frame(results.scan_of(result), results.frame_of(result))
+        views.show_result(result, edited=results.is_edited(result))
 
     def edit(self, result: Node) -> None:
         """Opens the result in Segment Editor."""
@@ -122,7 +123,8 @@ class ShapePriorLogic(ScriptedLoadableModuleLogic):
         segments = {segment_id: segment_voxels(result, [segment_id]) for segment_id in rows}
         arguments = {"segments": segments, "truth": truth, "label": remaining}
         found = yield Request("score", arguments, "Measuring", needs=[result, reference])
-        summaries.fill_score_table(" and ".join(rows[key].name for key in found["segments"]), found["measures"])
+        scored = [rows[segment_id] for segment_id in found["segments"]]
+        summaries.fill_score_table(f"{scored[0].scan}: {' and '.join(row.name for row in scored)}", found["measures"])
         return found["measures"]
 
     @_job

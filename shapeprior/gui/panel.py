@@ -1,7 +1,6 @@
 """The panel that both modules show: its sections, and their life with the scene."""
 
 from pathlib import Path
-from typing import Any
 
 import qt
 import slicer
@@ -33,10 +32,6 @@ _BEFORE_SELECTORS, _AFTER_SELECTORS = 1.0, -1.0  # priorities among the scene's 
 class ShapePriorWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     logic_class: type[ShapePriorLogic]
 
-    def __init__(self, parent: Any = None) -> None:
-        VTKObservationMixin.__init__(self)  # first, since the other calls `setup` when there is no parent
-        ScriptedLoadableModuleWidget.__init__(self, parent)
-
     def setup(self) -> None:
         super().setup()
         self.logic = self.logic_class()
@@ -59,9 +54,7 @@ class ShapePriorWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.batch = BatchSection(self)
         self.validate = ValidateSection(self)
         self.packages = PackagesSection(self)
-        notice = controls.text_label(NOTICE)
-        notice.enabled = False
-        self.layout.addWidget(notice)
+        self.layout.addWidget(controls.remark_label(NOTICE))
         self.layout.addStretch(1)
 
         scene = slicer.mrmlScene

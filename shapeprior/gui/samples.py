@@ -24,7 +24,7 @@ class Samples:
 
 def load(kind: str) -> Samples:
     labels = [_add_case(kind, seed, f"{kind} {seed}", "label")[1] for seed in range(1, TRAINING_CASES + 1)]
-    scan, reference = _add_case(kind, 100, f"new {kind}", "reference")
+    scan, reference = _add_case(kind, 100, "new scan", "reference")
     reference.SetAttribute(REFERENCE_ATTRIBUTE, "1")
     show_scan(scan)
     return Samples(labels, scan, reference)
@@ -44,7 +44,7 @@ def register(kind: str, thumbnail: Path) -> None:
             category="ShapePrior",
             sampleName=name,
             uris="",
-            nodeNames=f"new {kind}",
+            nodeNames="new scan",
             customDownloader=lambda _source: load(kind),
             thumbnailFileName=str(thumbnail),
         )

@@ -47,7 +47,7 @@ def add_result(scan: Scan, card: Card, outlines: Sequence[Outline], disagreement
     """Updates the scan's latest result, or adds another if the user has edited that one."""
     scan.check_unmoved()
     result = latest_result(scan.node, scan.frame, card.name)
-    if result is None or _is_edited(result) or result.GetTransformNodeID() != scan.result_transform_id:
+    if result is None or is_edited(result) or result.GetTransformNodeID() != scan.result_transform_id:
         if result is not None:
             set_visible(result, False)
         result = _add_segmentation(scan, card.name)
@@ -136,7 +136,7 @@ def show_edits_in_3d(result: Node) -> None:
     set_visible(result, bool(result.GetDisplayVisibility()))
 
 
-def _is_edited(result: Node) -> bool:
+def is_edited(result: Node) -> bool:
     return any(row.edited for row in measurements(result))
 
 

@@ -10,9 +10,11 @@ from shapeprior.scene.coordinates import Node
 from shapeprior.scene.labels import segments_of
 
 
-def show_result(result: Node) -> None:
+def show_result(result: Node, *, edited: bool = False) -> None:
     show_scan(results.scan_of(result))
     results.set_visible(result, True)
+    if edited:
+        results.show_edits_in_3d(result)
     surfaces = results.surfaces_of(result)
     if surfaces:
         # With both sides, the middle between them would show neither.

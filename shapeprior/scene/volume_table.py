@@ -31,7 +31,8 @@ class VolumeTable:
         for result in current:
             if result not in self._rows:
                 rows = results.measurements(result)
-                if any(row.edited for row in rows):
+                fitted_is_shown = any(surface.GetDisplayVisibility() for surface in results.surfaces_of(result))
+                if fitted_is_shown and any(row.edited for row in rows):
                     results.show_edits_in_3d(result)
                 self._rows[result] = rows
         if not current and find_table(ROLE) is None:
