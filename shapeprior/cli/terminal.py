@@ -41,7 +41,7 @@ def progress_bar() -> Iterator[Progress | None]:
     with tqdm(total=1.0, bar_format=layout, leave=False, miniters=0, dynamic_ncols=True) as bar:
 
         def show(update: Update) -> None:
-            bar.set_description_str(update.message, refresh=update.message != bar.desc)
             bar.update(min(update.fraction, 1.0) - bar.n)
+            bar.set_description_str(update.message, refresh=update.message != bar.desc)
 
         yield show

@@ -27,7 +27,7 @@ from shapeprior.study.hints import Hints, read_hints
 from shapeprior.study.ledger import Ledger, Record, Row, digest, write_bytes
 from shapeprior.study.opening import open_model
 from shapeprior.study.outputs import PARTIAL, Outputs, may_give_both_sides
-from shapeprior.study.parallel import WORKER_DIED, Workers
+from shapeprior.study.parallel import WORKER_DIED, Workers, absolute
 from shapeprior.study.pictures import overlay_png
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class _Job:
 
     @property
     def scan_path(self) -> str | None:
-        return None if isinstance(self.scan, sitk.Image) else str(Path(self.scan).absolute())
+        return None if isinstance(self.scan, sitk.Image) else str(self.scan)
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,13 @@ def segment_many(
     common = Hints.of(near, inside, outside, ras)
     hints = read_hints(point_files, [case for case, _ in scans], ras)
     work = [
-        _Job(case, scan, common + hints[case], Outputs(out / _mask_name(case, scan), surface), earlier.get(case))
+        _Job(
+            case,
+            absolute(scan),
+            common + hints[case],
+            Outputs(out.absolute() / _mask_name(case, scan), surface),
+            earlier.get(case),
+        )
         for case, scan in scans
     ]
     opened = open_model(model)
@@ -290,7 +296,7 @@ def _keep(outcome: _Outcome, job: _Job, ledger: Ledger) -> None:
     if record == job.earlier or (earlier_files and not record.files):
         return  # nothing is new, or a failure must not make the ledger forget whose the old files are
     # The record goes first: after a kill, a mask that it does not know would count as the user's.
-    ledger.store(record, outcome.overlay)
+    ledger.store(replace(record, row=record.row.brief()), outcome.overlay)
     for name, content in outcome.files.items():
         write_bytes(ledger.out / name, content)
     for path in job.outputs.possible(both_sides=True):

@@ -21,7 +21,7 @@ SHEET = "report.html"
 def write_results(ledger: Ledger, latest: Mapping[str, Row], card: Card) -> None:
     """Describe the whole folder, so that running one case again keeps the others' rows."""
     earlier = {case: record.current_row for case, record in ledger.records().items() if _still_holds(record, ledger)}
-    rows = [row for _, row in sorted({**earlier, **latest}.items())]
+    rows = [row.brief() for _, row in sorted({**earlier, **latest}.items())]
     write_table(ledger.out / TABLE, [column.name for column in fields(Row)], map(astuple, rows))
 
     with new_page(ledger.out / SHEET, f"Segmentations: {card.name}") as page:

@@ -18,8 +18,9 @@ from shapeprior.imaging.writing import check_output
 from shapeprior.progress import Progress, Reporter
 from shapeprior.study.cohort import CaseTable, some, sources_of
 from shapeprior.study.comparison_report import FILES, Comparison, write_comparison
-from shapeprior.study.correspondence import Shape, align, describe, heights_above
+from shapeprior.study.correspondence import Shape, align, describe
 from shapeprior.study.design import make_design
+from shapeprior.study.heights import Heights
 from shapeprior.study.ledger import Ledger
 from shapeprior.study.meshes import Mesh
 from shapeprior.study.opening import open_model
@@ -77,12 +78,13 @@ def compare(
 
     report(0.85, "Permuting")
     aligned, mean = align(shapes, Mesh.of(opened.shape()), keep_size)
+    heights = Heights.of(aligned, mean, keep_size)
     volumes = np.array([[shape.volume_ml] for shape in shapes])
     comparison = Comparison(
         design,
         tuple(names),
         design.test(volumes, permutations, seed),
-        design.test(heights_above(mean, aligned), permutations, seed),
+        design.test(heights.values, permutations, seed, heights.localised),
         mean,
         permutations,
         keep_size,

@@ -19,11 +19,10 @@ from shapeprior.study.digits import four_digits
 from shapeprior.study.meshes import Mesh
 from shapeprior.study.page import Page, new_page
 from shapeprior.study.rendering import VIEWS, Panel, colours_of, surfaces_png
-from shapeprior.study.statistics import Effects
+from shapeprior.study.statistics import LEVEL, Effects
 from shapeprior.study.tables import write_table
 
 FILES = ("report.html", "difference.vtp", "tests.csv", "coefficients.csv", "points.csv")
-LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,34 +48,25 @@ class Comparison:
         """For a difference anywhere on the surface."""
         return float(self.shape.p.min())
 
-    @property
-    def peak(self) -> int:
-        """The point with the strongest evidence of a difference."""
-        return int(np.abs(self.shape.t).argmax())
-
-    @property
-    def significant(self) -> np.ndarray:
-        return self.shape.p <= LEVEL
-
     def findings(self) -> list[str]:
         first, second = self.design.groups
-        share = 100 * self.mean.areas[self.significant].sum() / self.mean.areas.sum()
-        extent = f"differs on {four_digits(share)} % of the surface" if share else "no significant difference"
+        share = 100 * self.mean.areas[self.shape.significant].sum() / self.mean.areas.sum()
+        extent = f"differs on {share:.3g} % of the surface" if share else "no significant difference"
         return [
-            f"Volume, {second} minus {first}: {_effect(self.volume, 0, 'ml')}, p = {four_digits(self.volume_p)}.",
-            f"Shape: {extent}, corrected p = {four_digits(self.shape_p)}. The evidence is strongest at "
-            f"{describe_point(self.mean.points[self.peak])}: {_effect(self.shape, self.peak, 'mm')}.",
+            f"Volume, {second} minus {first}: {_effect(self.volume, 0, 'ml')}, p = {self.volume_p:.4g}.",
+            f"Shape: {extent}, corrected p = {self.shape_p:.4g}. It peaks at "
+            f"{describe_point(self.mean.points[self.shape.peak])}: {_effect(self.shape, self.shape.peak, 'mm')}.",
         ]
 
 
 def _effect(effects: Effects, index: int, unit: str) -> str:
-    difference, low, high, size, _ = map(four_digits, _numbers(effects, index))
-    return f"{difference} {unit} (95 % CI {low} to {high}), Cohen's d = {size}"
+    difference, low, high = map(four_digits, _numbers(effects, index)[:3])
+    return f"{difference} {unit} (95 % CI {low} to {high}), Cohen's d = {effects.effect_size[index]:.2f}"
 
 
 def _numbers(effects: Effects, index: int) -> list[float]:
     difference, margin = effects.difference[index], effects.margin[index]
-    values = (difference, difference - margin, difference + margin, effects.effect_size[index], effects.p[index])
+    values = (difference, difference - margin, difference + margin, effects.effect_size[index])
     return [float(value) for value in values]
 
 
@@ -88,8 +78,8 @@ def write_comparison(comparison: Comparison, shapes: list[Shape], aligned: np.nd
         tests,
         ["test", "group", "minus_group", "difference", "low", "high", "cohens_d", "p"],
         [
-            ["volume_ml", *design.groups[::-1], *_numbers(comparison.volume, 0)],
-            ["shape_mm", *design.groups[::-1], *_numbers(comparison.shape, comparison.peak)],
+            ["volume_ml", *design.groups[::-1], *_numbers(comparison.volume, 0), comparison.volume_p],
+            ["shape_mm", *design.groups[::-1], *_numbers(comparison.shape, comparison.shape.peak), comparison.shape_p],
         ],
     )
     modes = [f"mode_{mode + 1}" for mode in range(len(shapes[0].coefficients))]
@@ -132,7 +122,7 @@ def _coloured_surface(comparison: Comparison) -> vtkPolyData:
     colours = colours_of(effects.difference, np.abs(effects.difference).max() or 1)
     arrays = {
         "difference_mm": effects.difference,
-        "significant_difference_mm": np.where(comparison.significant, effects.difference, 0),
+        "significant_difference_mm": np.where(comparison.shape.significant, effects.difference, 0),
         "cohens_d": effects.effect_size,
         "t": effects.t,
         "p_corrected": effects.p,
@@ -161,7 +151,7 @@ def _write_volumes(page: Page, design: Design, volumes: np.ndarray) -> None:
 def _write_maps(page: Page, comparison: Comparison) -> None:
     first, second = comparison.design.groups
     difference = comparison.shape.difference
-    maps = (difference, np.where(comparison.significant, difference, np.nan))
+    maps = (difference, np.where(comparison.shape.significant, difference, np.nan))
     page.picture(
         surfaces_png([[Panel(comparison.mean, view, view, values) for view in VIEWS] for values in maps], "mm"),
         f"The mean surface: red where {second} lies outside {first}, blue where inside. "
@@ -177,6 +167,7 @@ def _method(comparison: Comparison) -> str:
         f"{'keeping' if comparison.keep_size else 'removing'} size. The volume, and each point's height along the mean "
         f"surface's normal, went into a linear model with {', '.join(design.covariates) or 'no'} "
         f"{'as ' if design.covariates else ''}covariates. The unit is {unit} {comparison.permutations} times after "
-        "Freedman and Lane. Shape's p-values are corrected for the whole surface by the largest |t|; volume is a test "
-        "of its own. The interval at the strongest point is not corrected for having been chosen."
+        "Freedman and Lane, each time aligning the groups' means by least absolute distance. "
+        "Shape's p-values are corrected for the whole surface by the largest |t|; volume is a test "
+        "of its own. The interval at the peak is not corrected for having been chosen."
     )

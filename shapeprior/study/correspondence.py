@@ -59,8 +59,3 @@ def align(shapes: list[Shape], template: Mesh, keep_size: bool) -> tuple[np.ndar
     if all(shape.mirrored for shape in shapes):
         return points * _MIRROR, Mesh(target * _MIRROR, template.triangles[:, ::-1])
     return points, Mesh(target, template.triangles)
-
-
-def heights_above(mean: Mesh, aligned: np.ndarray) -> np.ndarray:
-    """(cases, n): how far each point lies outside its mean. Sliding along the surface changes no shape."""
-    return np.einsum("cpi,pi->cp", aligned - mean.points, mean.normals)

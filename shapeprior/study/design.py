@@ -11,7 +11,7 @@ import numpy as np
 
 from shapeprior.errors import InputError
 from shapeprior.study.cohort import PERSON_COLUMNS, CaseTable, some
-from shapeprior.study.statistics import Effects, permutation_test
+from shapeprior.study.statistics import Adjustment, Effects, permutation_test
 
 _NUMBER_LIKE = re.compile(r"[-+−]?[.,]?\d[\d.,'’ ]*([eE][-+]?\d+)?")
 
@@ -27,11 +27,11 @@ class Design:
     effect: np.ndarray
     nuisance: np.ndarray
 
-    def test(self, outcomes: np.ndarray, permutations: int, seed: int) -> Effects:
+    def test(self, outcomes: np.ndarray, permutations: int, seed: int, adjust: Adjustment | None = None) -> Effects:
         """`outcomes` has a row for each case."""
         by_person = self.cases_to_people @ outcomes
         return permutation_test(
-            by_person, self.effect, self.nuisance, permutations=permutations, seed=seed, flip=self.paired
+            by_person, self.effect, self.nuisance, permutations=permutations, seed=seed, flip=self.paired, adjust=adjust
         )
 
     def person_means(self, values: np.ndarray, group: str) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -33,6 +33,10 @@ class Row:
     @property
     def has_mask(self) -> bool:
         return self.status in ("done", "corrected")
+
+    def brief(self) -> Row:
+        """As it is saved. A message's further lines may quote a header, as a list of DICOM series does."""
+        return replace(self, message=self.message.partition("\n")[0])
 
 
 @dataclass(frozen=True)

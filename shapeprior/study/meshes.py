@@ -14,7 +14,7 @@ from shapeprior.imaging.surfaces import points_of, triangles_of
 if TYPE_CHECKING:
     from vtkmodules.vtkCommonDataModel import vtkPolyData
 
-_POINTS_PER_DISTANCE = 500
+_SAMPLE_SIZE = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +63,15 @@ class Mesh:
         return KDTree(self.points)
 
     @cached_property
+    def sample_numbers(self) -> np.ndarray:
+        """Vertices spread evenly by area, and over the directions that the surface faces."""
+        order = np.lexsort(np.round(2 * self.normals).T)
+        shares = (np.arange(_SAMPLE_SIZE) + 0.5) / _SAMPLE_SIZE
+        return order[np.searchsorted(np.cumsum(self.areas[order]), shares * self.areas.sum())]
+
+    @property
     def sample(self) -> np.ndarray:
-        """Vertices spread evenly by area."""
-        shares = (np.arange(_POINTS_PER_DISTANCE) + 0.5) / _POINTS_PER_DISTANCE
-        return self.points[np.searchsorted(np.cumsum(self.areas), shares * self.areas.sum())]
+        return self.points[self.sample_numbers]
 
     @property
     def _area_vectors(self) -> np.ndarray:

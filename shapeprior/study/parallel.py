@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from shapeprior.errors import InputError
@@ -51,6 +52,11 @@ class Workers:
         else:
             answers = _on_cores(work, items, self.jobs)
         return closing(answers)
+
+
+def absolute(source: Any) -> Any:
+    """A path as a worker can find it, whatever its working folder. Anything else stays as it is."""
+    return Path(source).absolute() if isinstance(source, str | Path) else source
 
 
 def _on_cores(

@@ -56,7 +56,7 @@ def surfaces_png(rows: Sequence[Sequence[Panel]], legend: str = "") -> bytes:
     panels = [panel for row in rows for panel in row]
     values = np.concatenate([np.zeros(1), *(panel.values for panel in panels if panel.values is not None)])
     limit = float(np.nanmax(np.abs(values))) or 1.0
-    reach = 1.03 * max(np.abs(panel.mesh.points).max() for panel in panels)
+    reach = 1.08 * max(np.abs(panel.mesh.points).max() for panel in panels)
 
     columns = max(map(len, rows))
     height = len(rows) * (_PANEL_PIXELS + 20) + (_SCALE_PIXELS if legend else 0)

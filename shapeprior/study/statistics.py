@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-_VALUES_PER_BLOCK = 4_000_000
+Adjustment = Callable[[np.ndarray], np.ndarray]
+
+LEVEL = 0.05
+_VALUES_PER_BLOCK = 1_000_000
 _TIE = 1e-9  # relative; equal statistics differ by rounding
 
 
@@ -42,14 +46,31 @@ class Effects:
     t: np.ndarray
     p: np.ndarray  # two-sided, corrected for all the outcomes
 
+    @property
+    def significant(self) -> np.ndarray:
+        return self.p <= LEVEL
+
+    @property
+    def peak(self) -> int:
+        """The outcome with the largest significant difference or, if there is none, the one that comes nearest."""
+        return int(np.abs(self.difference * self.significant if self.significant.any() else self.t).argmax())
+
 
 def permutation_test(
-    outcomes: np.ndarray, effect: np.ndarray, nuisance: np.ndarray, *, permutations: int, seed: int, flip: bool = False
+    outcomes: np.ndarray,
+    effect: np.ndarray,
+    nuisance: np.ndarray,
+    *,
+    permutations: int,
+    seed: int,
+    flip: bool = False,
+    adjust: Adjustment | None = None,
 ) -> Effects:
     """Test the regressor `effect` (n) on each column of `outcomes` (n, k), given the columns of `nuisance` (n, c).
 
     The residuals of the nuisance model are shuffled (Freedman and Lane), or with `flip` have their signs flipped, as
     paired differences need. Comparing with the largest |t| of each shuffle controls the family-wise error.
+    `adjust` changes the rows of estimated effects (b, k), the shuffles' as well as the true one.
     """
     count, freedom = len(outcomes), len(outcomes) - nuisance.shape[1] - 1
     basis, triangle = np.linalg.qr(np.column_stack([nuisance, effect]))
@@ -62,7 +83,8 @@ def permutation_test(
         """The effect's coordinate and the residual SD, for (b, c + 1, n) bases: shuffling those is the cheaper way."""
         coordinates = (bases.reshape(-1, count) @ residuals).reshape(*bases.shape[:2], -1)
         unexplained = squares - np.einsum("bck,bck->bk", coordinates, coordinates)
-        return coordinates[:, -1], np.sqrt(np.maximum(unexplained, _TIE * squares + np.finfo(float).tiny) / freedom)
+        spread = np.sqrt(np.maximum(unexplained, _TIE * squares + np.finfo(float).tiny) / freedom)
+        return adjust(coordinates[:, -1]) if adjust else coordinates[:, -1], spread
 
     random = np.random.default_rng(seed)
     if flip:

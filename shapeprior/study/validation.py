@@ -20,7 +20,7 @@ from shapeprior.models.training import train_balls, train_levelset
 from shapeprior.progress import SILENT, Progress, Reporter
 from shapeprior.study.cohort import people_of, sources_of
 from shapeprior.study.measures import Score, score
-from shapeprior.study.parallel import WORKER_DIED, Workers
+from shapeprior.study.parallel import WORKER_DIED, Workers, absolute
 from shapeprior.study.pictures import overlay_png
 from shapeprior.study.shape_space import whole_fit
 from shapeprior.study.statistics import mean_interval
@@ -77,7 +77,11 @@ def validate(
         check_output(out / name, overwrite=overwrite, inputs=sources_of(found.cases, groups))
     people, people_note = people_of(found.cases, groups, person)
     with_images = any(case.has_image for case in found.cases)
-    planned = _plan(found.cases, people, folds, with_images, seed)
+    cases = [
+        replace(case, label_source=absolute(case.label_source), image_source=absolute(case.image_source))
+        for case in found.cases
+    ]
+    planned = _plan(cases, people, folds, with_images, seed)
 
     train = partial(trainers[method], seed=seed, **training)
     settings = {"energy": energy, "refine": refine, "seed": seed}
