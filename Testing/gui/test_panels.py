@@ -127,6 +127,7 @@ def test_a_whole_job_from_sample_data_to_export(app, dialogs, balls_panel, tmp_p
     assert not panel.export.save.is_running
     assert report.read_text() == "mine"
     assert user.run(panel.segment.apply) is not result
+    assert "edited is kept" in panel.segment.apply.message.text
 
 
 @pytest.mark.parametrize("kind", ["bean", "lobe"])
@@ -161,6 +162,8 @@ def test_choices_are_saved_with_the_scene_and_reset_when_it_closes(app, liver_pa
     panel = liver_panel
     nodes.add_volume(image, "first")
     second = nodes.add_volume(image, "second")
+    slicer.util.setSliceViewerLayers(background=nodes.add_volume(image, "shown"))
+    app.run_until(lambda: panel.segment.volume.currentNode().GetName() == "shown", 5)
     labels = nodes.add_segmentation(second, one=sitk.GetArrayFromImage(mask), two=sitk.GetArrayFromImage(mask))
     panel.segment.volume.setCurrentNode(second)
     user.press(panel.segment.near.place)

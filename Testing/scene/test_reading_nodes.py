@@ -76,7 +76,7 @@ def test_a_distorted_volume_is_straightened_and_its_node_left_alone(distortion):
     direction = np.reshape(image.GetDirection(), (3, 3))
     np.testing.assert_allclose(direction.T @ direction, np.eye(3), atol=1e-9)
     array = sitk.GetArrayFromImage(image)
-    covered = array > before.min()
+    covered = np.isfinite(array)
     errors = np.abs(array[covered] - ras_positions(image, covered) @ RAMP)
     assert np.percentile(errors, 80) < 0.01  # the rest lie within half a voxel of the scan's edge
     assert errors.max() < 2.5

@@ -60,13 +60,13 @@ class ShapePriorWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartBatchProcessEvent, self._on_scene_busy, priority=_BEFORE_SELECTORS)
         self.addObserver(scene, scene.EndBatchProcessEvent, self._on_scene_ready, priority=_AFTER_SELECTORS)
+        self.addObserver(scene, scene.EndImportEvent, self._on_scene_imported)
         self.addObserver(scene, scene.EndCloseEvent, self._on_scene_closed)
         self.addObserver(scene, scene.NodeAddedEvent, self.refresh_soon)
         self.addObserver(scene, scene.NodeRemovedEvent, self.refresh_soon)
         self.saved.restore()
 
     def enter(self) -> None:
-        self.segment.choose_shown_volume()
         self.refresh()
         self.logic.warm_up(self.segment.model)
 
@@ -105,6 +105,9 @@ class ShapePriorWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def _on_scene_ready(self, *_: object) -> None:
         self.saved.restore()
+
+    def _on_scene_imported(self, *_: object) -> None:
+        self.segment.keep_saved_volume()
 
     def _on_scene_closed(self, *_: object) -> None:
         for action in self.actions:

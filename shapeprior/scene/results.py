@@ -85,6 +85,11 @@ def has_result(node: Node) -> bool:
     return any(result.GetNodeReference(_SCAN) is volume for result in all_results())
 
 
+def others_of_its_scan(result: Node) -> list[Node]:
+    volume = result.GetNodeReference(_SCAN)
+    return [other for other in all_results() if other is not result and other.GetNodeReference(_SCAN) is volume]
+
+
 def scan_of(result: Node) -> Node:
     volume = result.GetNodeReference(_SCAN)
     if volume is None:

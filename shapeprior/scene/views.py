@@ -25,9 +25,8 @@ def show_result(result: Node, *, edited: bool = False) -> None:
 def shown_scans() -> list[Node]:
     """The backgrounds of the slice views."""
     views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
-    return [
-        slicer.mrmlScene.GetNodeByID(view.GetBackgroundVolumeID()) for view in views if view.GetBackgroundVolumeID()
-    ]
+    volumes = (slicer.mrmlScene.GetNodeByID(view.GetBackgroundVolumeID() or "") for view in views)
+    return [volume for volume in volumes if volume is not None]
 
 
 def show_scan(volume: Node) -> None:

@@ -14,7 +14,7 @@ from shapeprior.scene.plain import Mesh, Outline, Voxels
 def to_scan(voxels: Voxels) -> sitk.Image:
     if voxels.warp is None:
         return _placed(sitk.GetImageFromArray(voxels.array), voxels.ijk_to_lps)
-    return _straightened(voxels, sitk.sitkLinear, sitk.sitkFloat32, outside=float(np.nanmin(voxels.array)))
+    return _straightened(voxels, sitk.sitkLinear, sitk.sitkFloat32, outside=np.nan)  # NaN is "not scanned"
 
 
 def to_label(content: Voxels | Mesh) -> sitk.Image | vtkPolyData:

@@ -12,8 +12,9 @@ class PackagesSection(Section):
     def build(self) -> None:
         advice = f"The Python packages that Slicer lacks are installed on first use. {offline_advice()}"
         self.form.addRow(controls.text_label(advice))
+        # Not saved with the scene, since someone else's scene must not choose where code is installed from.
         tooltip = "Leave it empty to download the packages."
-        self.wheels = self.add("Wheels folder", controls.folder_picker(), tooltip, saved_as="Wheels")
+        self.wheels = self.add("Wheels folder", controls.folder_picker(), tooltip)
         self.install = self.add_action(
             "Install or repair",
             "Install the packages afresh, into a folder that only ShapePrior uses.",

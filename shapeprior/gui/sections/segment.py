@@ -5,6 +5,7 @@ from pathlib import Path
 
 import ctk
 import qt
+import slicer
 from vtkmodules.vtkCommonCore import vtkCommand
 
 from shapeprior.errors import InputError
@@ -14,7 +15,7 @@ from shapeprior.gui.sections.point_row import PointRow
 from shapeprior.gui.sections.section import Section
 from shapeprior.models.card import Card
 from shapeprior.models.catalogue import bundled
-from shapeprior.scene import frames, views
+from shapeprior.scene import frames, results, views
 from shapeprior.scene.coordinates import Node
 
 FROM_FILE = "From a file"
@@ -30,6 +31,7 @@ class SegmentSection(Section):
         self.model_obstacle = ""
         self._card_of: object = ()
         self._followed: Node | None = None
+        self.keep_saved_volume()
         of_volumes = ("vtkMRMLSequenceNode", "DataNodeClassName", "vtkMRMLScalarVolumeNode")
         volumes = controls.node_selector(_VOLUME_TYPES, optional=False, attribute=of_volumes)
         self.volume = self.add("Volume", volumes, "The scan to segment.", saved_as="Volume")
@@ -65,12 +67,10 @@ class SegmentSection(Section):
         self.model_file.currentPath = str(path)
         self.model_choice.currentText = FROM_FILE
 
-    def choose_shown_volume(self) -> None:
-        """Follows the views when the user has turned to another scan since the last visit."""
-        shown = next(iter(views.shown_scans()), None)
-        if shown is not None and shown is not self._followed and shown.GetClassName() in _VOLUME_TYPES:
-            self.volume.setCurrentNode(shown)
-        self._followed = shown
+    def keep_saved_volume(self) -> None:
+        """A scene's own choice wins over the volume that it happens to show."""
+        if self.logic.getParameterNode().GetNodeReference("Volume") is not None:
+            self._followed = _newest_volume()
 
     def start(self, show: bool = True) -> Job:
         return self.logic.segment(
@@ -84,12 +84,22 @@ class SegmentSection(Section):
         )
 
     def refresh(self) -> None:
+        self._follow_new_volume()
         self._refresh_frames()
         self._refresh_card()
         self.show_row(self.model_file, self.model_choice.currentText == FROM_FILE)
         self.show_row(self.side, self.card is not None and self.card.paired)
         self.card_box.visible = self.card is not None
         self.near.refresh()
+
+    def _follow_new_volume(self) -> None:
+        """Chooses a scan that was just loaded and is now shown, once, so that Apply does not take the last one."""
+        newest, chosen = _newest_volume(), self.volume.currentNode()
+        if newest is not self._followed and newest in views.shown_scans():
+            self._followed = newest
+            keeper = frames.frame_keeper(newest)
+            if keeper is None or chosen is None or keeper is not frames.frame_keeper(chosen):
+                self.volume.setCurrentNode(newest)
 
     def _build_card(self) -> None:
         self.card_box = ctk.ctkCollapsibleGroupBox()
@@ -134,7 +144,14 @@ class SegmentSection(Section):
 
     def _finish(self, result: Node) -> str:
         self.panel.result.selector.setCurrentNode(result)
-        self._followed = next(iter(views.shown_scans()), None)
+        lines = ["Done. Check the outline in the slice views."]
         if any(row.partial for row in self.logic.volumes(result)):
-            return "Done. The organ runs out of the scan, so its volume is partial."
-        return "Done. Check the outline in the slice views."
+            lines.append("The organ runs out of the scan, so its volume is partial.")
+        if any(map(results.is_edited, results.others_of_its_scan(result))):
+            lines.append("The result that you edited is kept. You can choose it under Result.")
+        return "\n".join(lines)
+
+
+def _newest_volume() -> Node | None:
+    volumes = reversed(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
+    return next((volume for volume in volumes if volume.GetClassName() in _VOLUME_TYPES), None)
