@@ -22,7 +22,7 @@ from Testing.slicer_host.strict import strict, strict_class
 CHECKOUT = Path(__file__).parents[2]
 
 _QT_WIDGETS = (
-    "QCheckBox QComboBox QDoubleSpinBox QFormLayout QHBoxLayout QLabel QLineEdit QMessageBox QProgressBar "
+    "QCheckBox QComboBox QDoubleSpinBox QGridLayout QHBoxLayout QLabel QLineEdit QMessageBox QProgressBar "
     "QPushButton QSpinBox QVBoxLayout QWidget"
 )
 

@@ -15,7 +15,7 @@ _API = json.loads(Path(__file__).with_name("pythonqt.json").read_text()) | {
     "QLayout": {"methods": ["addWidget", "setContentsMargins"]},
     "QVBoxLayout": {"bases": ["QLayout"], "methods": ["addStretch"]},
     "QHBoxLayout": {"bases": ["QLayout"]},
-    "QFormLayout": {"bases": ["QLayout"], "methods": ["addRow"]},
+    "QGridLayout": {"bases": ["QLayout"], "methods": ["setColumnStretch"]},
     "qSlicerMainWindow": {"bases": ["QWidget"], "methods": ["moduleSelector"]},
 }
 _API["QDialog"]["methods"].append("exec_")

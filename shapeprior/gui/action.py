@@ -41,7 +41,7 @@ class Action:
     def __init__(
         self,
         panel: ShapePriorWidget,
-        form: Any,
+        form: controls.Form,
         text: str,
         tooltip: str,
         *,
@@ -59,7 +59,7 @@ class Action:
         self._running_row = controls.row_of(self.progress, self.cancel_button)
         self.message = controls.text_label()
         column = qt.QWidget()
-        form.addRow(column)
+        form.add_row(column)
         layout = qt.QVBoxLayout(column)
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in (self.button, self.reason, self._running_row, self.message):

@@ -145,6 +145,21 @@ def open_file(path: Path) -> None:
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
 
 
+class Form:
+    """Rows of a caption and a field. In a QFormLayout, wrapped text would push rows over each other."""
+
+    def __init__(self, parent: Widget) -> None:
+        self.layout = qt.QGridLayout(parent)
+        self.layout.setColumnStretch(1, 1)
+        self._rows = 0
+
+    def add_row(self, *widgets: Widget) -> None:
+        """A single widget takes the whole width."""
+        for column, widget in enumerate(widgets):
+            self.layout.addWidget(widget, self._rows, column, 1, 2 // len(widgets))
+        self._rows += 1
+
+
 class TableView:
     """Shows one of ShapePrior's tables, and takes no room while there is none."""
 

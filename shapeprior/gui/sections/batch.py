@@ -11,7 +11,7 @@ class BatchSection(ReportingSection):
     title = "Batch"
 
     def build(self) -> None:
-        self.form.addRow(controls.text_label("Uses the model and side under Segment, and the Settings."))
+        self.form.add_row(controls.text_label("Uses the model and side under Segment, and the Settings."))
         tooltip = "A folder of scan files, or of one DICOM folder for each scan."
         self.images = self.add("Scans folder", controls.folder_picker(), tooltip, saved_as="BatchScans")
         tooltip = "Optional. A CSV file with a point near the organ for each case, in RAS as Slicer shows it."

@@ -17,7 +17,9 @@ class CorrectSection(Section):
     title = "Correct with points"
 
     def build(self) -> None:
-        self.form.addRow(controls.text_label("Where the outline is wrong, mark points as inside or outside the organ."))
+        self.form.add_row(
+            controls.text_label("Where the outline is wrong, mark points as inside or outside the organ.")
+        )
         volumes = self.panel.segment.volume
         self.inside = PointRow(self, volumes, "inside", "Inside points", "Points that the outline must contain.")
         self.outside = PointRow(self, volumes, "outside", "Outside points", "Points that the outline must leave out.")

@@ -27,9 +27,9 @@ class ExploreSection(Section):
             finish=self._finish,
         )
         self._sliders_box = qt.QWidget()
-        self.form.addRow(self._sliders_box)
-        self.form = qt.QFormLayout(self._sliders_box)
-        self.form.setContentsMargins(0, 0, 0, 0)
+        self.form.add_row(self._sliders_box)
+        self.form = controls.Form(self._sliders_box)
+        self.form.layout.setContentsMargins(0, 0, 0, 0)
         tooltip = "Moves the shape along this mode, in standard deviations of the training shapes."
         self.modes = [
             self.add(f"Mode {number}", self._slider(-_RANGE_SD, _RANGE_SD, 0.1), tooltip)
@@ -41,7 +41,7 @@ class ExploreSection(Section):
         self.balls.connect("toggled(bool)", self._show_balls)
         self.reset_button = controls.button("Back to the mean", "Set all sliders back.", self._reset)
         self.close_button = controls.button("Close", "Remove the shape and the plot from the views.", self._close)
-        self.form.addRow(controls.row_of(self.reset_button, self.close_button))
+        self.form.add_row(controls.row_of(self.reset_button, self.close_button))
 
     def refresh(self) -> None:
         if self.view is not None and not self.view.is_open:

@@ -11,7 +11,7 @@ class PackagesSection(Section):
 
     def build(self) -> None:
         advice = f"The Python packages that Slicer lacks are installed on first use. {offline_advice()}"
-        self.form.addRow(controls.text_label(advice))
+        self.form.add_row(controls.text_label(advice))
         # Not saved with the scene, since someone else's scene must not choose where code is installed from.
         tooltip = "Leave it empty to download the packages."
         self.wheels = self.add("Wheels folder", controls.folder_picker(), tooltip)

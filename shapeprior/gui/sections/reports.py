@@ -17,7 +17,7 @@ class ReportingSection(Section):
         self.table = self.add_table(role)
         self._report: Path | None = None
         self.report_button = controls.button("Open the report", "Open it in your web browser.", self._open_report)
-        self.form.addRow(self.report_button)
+        self.form.add_row(self.report_button)
 
     @property
     def output(self) -> dict[str, Any]:

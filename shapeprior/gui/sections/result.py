@@ -31,7 +31,7 @@ class ResultSection(Section):
         tooltip = "Places where the image and the learned shape disagree, largest first. Errors are likeliest there."
         self.add("Places to check", self.places, tooltip, row=controls.row_of(self.places, self.jump_button))
         self.edit_button = controls.button("Open in Segment Editor", "", lambda: self._on_result(self.logic.edit))
-        self.form.addRow(self.edit_button)
+        self.form.add_row(self.edit_button)
 
     @property
     def node(self) -> Node | None:

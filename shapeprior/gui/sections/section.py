@@ -9,7 +9,7 @@ import ctk
 import qt
 
 from shapeprior.gui.action import Action
-from shapeprior.gui.controls import TableView, Widget
+from shapeprior.gui.controls import Form, TableView, Widget
 from shapeprior.scene.coordinates import Node
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Section:
         self.box = ctk.ctkCollapsibleButton()
         self.box.text = self.title
         panel.layout.addWidget(self.box)
-        self.form = qt.QFormLayout(self.box)
+        self.form = Form(self.box)
         self._labels: dict[int, tuple[Widget, Widget]] = {}
         self._tables: list[TableView] = []
         self._watched: dict[Callable[..., None], list[tuple[Node, int]]] = {}
@@ -51,7 +51,7 @@ class Section:
         caption = qt.QLabel(f"{label}:" if label else "")
         caption.toolTip = control.toolTip = tooltip
         field = control if row is None else row
-        self.form.addRow(caption, field)
+        self.form.add_row(caption, field)
         self._labels[id(control)] = caption, field
         if saved_as:
             self.panel.saved.add(saved_as, control)
@@ -71,7 +71,7 @@ class Section:
 
     def add_table(self, role: str) -> TableView:
         table = TableView(role)
-        self.form.addRow(table.widget)
+        self.form.add_row(table.widget)
         self._tables.append(table)
         return table
 

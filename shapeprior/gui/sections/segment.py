@@ -106,7 +106,7 @@ class SegmentSection(Section):
         self.card_box.title = "About this model"
         self.card_text = controls.text_label()
         self.card_text.textFormat = qt.Qt.RichText
-        self.form.addRow(self.card_box)
+        self.form.add_row(self.card_box)
         qt.QVBoxLayout(self.card_box).addWidget(self.card_text)
         self.card_box.collapsed = True
 

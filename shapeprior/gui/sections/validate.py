@@ -9,7 +9,7 @@ class ValidateSection(ReportingSection):
     title = "Validate"
 
     def build(self) -> None:
-        self.form.addRow(controls.text_label("Uses the cases and choices under Train, and the Settings."))
+        self.form.add_row(controls.text_label("Uses the cases and choices under Train, and the Settings."))
         tooltip = "The people are dealt into this many folds. Each is tested with a model trained on the others."
         self.folds = self.add("Folds", controls.whole_number(2, 100, 5), tooltip, saved_as="Folds")
         tooltip = "Needed if cases share a person: a CSV file with the columns case and person."
