@@ -106,6 +106,16 @@ def test_a_worker_that_dies_is_reported_and_replaced(app, segment):
     assert results.is_result(user.run(segment.apply))
 
 
+@posix_only
+def test_unloading_the_module_ends_its_job_and_the_worker(app, segment):
+    pid = shared_worker().process.pid
+    user.press(segment.apply.button)
+    app.modules["LiverLevelSet"].close_panel()
+    assert isinstance(segment.apply.job.error, CancelledError)
+    assert not list(Path(app.temporaryPath).iterdir())
+    app.run_until(lambda: has_ended(pid), 10)
+
+
 def test_a_fault_in_the_worker_is_logged_and_explained(app, caplog):
     def steps():
         yield Request("shape", {"no": "such argument"})

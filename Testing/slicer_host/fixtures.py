@@ -1,5 +1,7 @@
 """The fixtures of Testing/scene and Testing/gui."""
 
+from unittest import mock
+
 import pytest
 import slicer
 
@@ -15,9 +17,10 @@ def app():
     running = application.start()
     running.load_extension()
     yield running
-    for module in running.modules.values():
-        if isinstance(module, application.Module):
-            module.close_panel()
+    with mock.patch("shapeprior.gui.worker.Worker.shut_down"):  # starting a worker for each test would take seconds
+        for module in running.modules.values():
+            if isinstance(module, application.Module):
+                module.close_panel()
     slicer.mrmlScene.Clear(0)
     running.processEvents()
     errors, unanswered = list(strict.slot_errors), list(MessageBox.answers)
