@@ -18,6 +18,8 @@ import shapeprior
 from shapeprior.imaging.surfaces import points_of
 from shapeprior.scene.tables import find_table
 from shapeprior.synthetic import make_case
+from Testing.scene.test_reading_nodes import oblique_image
+from Testing.scene.test_results import add_result, box
 from Testing.slicer_host import nodes, user
 
 MODULES = ["LiverLevelSet", "MedialBallShapeSpace"]
@@ -155,6 +157,17 @@ def test_sliders_show_the_models_shapes(app, balls_panel, request, kind):
         assert nodes.world_box(view.balls)[0, 1] == pytest.approx((balls[:, 3] - balls[:, 0]).max(), abs=0.2)
     user.press(explore.close_button)
     assert (nodes.scene_names(), slicer.app.layoutManager().layout) == (before, layout)
+
+
+def test_the_panel_lists_the_places_to_check_and_jumps_to_them(app, liver_panel):
+    places = [{"position": (n, 20.0, 30.0), "volume_ml": 1 / n, "image_says": "outside"} for n in (1, 4)]
+    add_result(nodes.add_volume(oblique_image()), places=places, organ=box())
+    listed = liver_panel.result.places
+    app.run_until(lambda: listed.count == 2, 5)
+    listed.currentIndex = 1
+    assert listed.currentText == "2) 0.25 ml: the image says outside"
+    user.press(liver_panel.result.jump_button)
+    np.testing.assert_allclose(nodes.slice_centre(), (-4, -20, 30), atol=1e-4)
 
 
 def test_choices_are_saved_with_the_scene_and_reset_when_it_closes(app, liver_panel, tmp_path):
