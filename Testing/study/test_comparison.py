@@ -40,8 +40,10 @@ def planted(bean_model, tmp_path_factory):
 
 def test_a_planted_bump_is_found_at_its_place_and_height(planted):
     folder, comparison, centres = planted
-    points = np.array([[float(row[axis]) for axis in "lps"] for row in rows_of(folder / "out" / "points.csv")])
-    peaks = points.reshape(COUNT, -1, 3)[:, comparison.shape.peak]
+    rows = rows_of(folder / "out" / "points.csv")
+    from_peak = np.linalg.norm(comparison.mean.points - comparison.mean.points[comparison.shape.peak], axis=1)
+    peak = min({int(row["point"]) for row in rows}, key=lambda point: from_peak[point])
+    peaks = np.array([[float(row[axis]) for axis in "lps"] for row in rows if int(row["point"]) == peak])
     assert comparison.shape_p < 0.05
     assert np.median(np.linalg.norm(peaks - centres, axis=1)) < 4
     assert 0.4 < comparison.shape.difference[comparison.shape.peak] < 1.2

@@ -23,6 +23,7 @@ from shapeprior.study.statistics import LEVEL, Effects
 from shapeprior.study.tables import write_table
 
 FILES = ("report.html", "difference.vtp", "tests.csv", "coefficients.csv", "points.csv")
+EXPORTED_POINTS = 1000  # a thousand cases then still fit in a spreadsheet
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,14 @@ class Comparison:
 
     def findings(self) -> list[str]:
         first, second = self.design.groups
-        share = 100 * self.mean.areas[self.shape.significant].sum() / self.mean.areas.sum()
-        extent = f"differs on {share:.3g} % of the surface" if share else "no significant difference"
-        return [
-            f"Volume, {second} minus {first}: {_effect(self.volume, 0, 'ml')}, p = {self.volume_p:.4g}.",
-            f"Shape: {extent}, corrected p = {self.shape_p:.4g}. It peaks at "
-            f"{describe_point(self.mean.points[self.shape.peak])}: {_effect(self.shape, self.shape.peak, 'mm')}.",
-        ]
+        shape = f"Shape: no significant difference, corrected p = {self.shape_p:.4g}."
+        if self.shape.significant.any():
+            share, peak = np.average(self.shape.significant, weights=self.mean.areas), self.shape.peak
+            shape = (
+                f"Shape: differs on {100 * share:.3g} % of the surface, corrected p = {self.shape_p:.4g}; most at "
+                f"{describe_point(self.mean.points[peak])}, by {_effect(self.shape, peak, 'mm')}."
+            )
+        return [f"Volume, {second} minus {first}: {_effect(self.volume, 0, 'ml')}, p = {self.volume_p:.4g}.", shape]
 
 
 def _effect(effects: Effects, index: int, unit: str) -> str:
@@ -91,6 +93,7 @@ def write_comparison(comparison: Comparison, shapes: list[Shape], aligned: np.nd
             for *who, shape in zip(comparison.cases, design.person_of_case, design.group_of_case, shapes, strict=True)
         ),
     )
+    exported = np.unique(comparison.mean.spread(EXPORTED_POINTS)).tolist()
     decimals = 5 - int(np.log10(np.abs(comparison.mean.points).max()))
     write_table(
         points,
@@ -98,7 +101,9 @@ def write_comparison(comparison: Comparison, shapes: list[Shape], aligned: np.nd
         (
             [case, number, *position]
             for case, shape, moved in zip(comparison.cases, shapes, aligned, strict=True)
-            for number, position in enumerate(np.hstack([shape.points, moved]).round(decimals).tolist())
+            for number, position in zip(
+                exported, np.hstack([shape.points, moved])[exported].round(decimals).tolist(), strict=True
+            )
         ),
     )
 

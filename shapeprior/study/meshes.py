@@ -62,12 +62,15 @@ class Mesh:
     def _tree(self) -> KDTree:
         return KDTree(self.points)
 
+    def spread(self, count: int) -> np.ndarray:
+        """The numbers of vertices spread evenly by area, and over the directions that the surface faces."""
+        order = np.lexsort(np.round(2 * self.normals).T)
+        shares = (np.arange(count) + 0.5) / count
+        return order[np.searchsorted(np.cumsum(self.areas[order]), shares * self.areas.sum())]
+
     @cached_property
     def sample_numbers(self) -> np.ndarray:
-        """Vertices spread evenly by area, and over the directions that the surface faces."""
-        order = np.lexsort(np.round(2 * self.normals).T)
-        shares = (np.arange(_SAMPLE_SIZE) + 0.5) / _SAMPLE_SIZE
-        return order[np.searchsorted(np.cumsum(self.areas[order]), shares * self.areas.sum())]
+        return self.spread(_SAMPLE_SIZE)
 
     @property
     def sample(self) -> np.ndarray:
