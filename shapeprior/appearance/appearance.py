@@ -23,7 +23,7 @@ class Appearance:
 
     def __post_init__(self) -> None:
         for part in (self.locator, self.judge):
-            if not part.networks or any(network.widths != part.widths for network in part.networks):
+            if [network.widths for network in part.networks] != list(map(part.widths, part.stencils)):
                 raise ValueError("a network does not match its stencil")
             if not part.radius / 100 < part.stencil.spacing < part.radius:
                 raise ValueError("a stencil does not match the organ's size")

@@ -42,7 +42,7 @@ class Augmenter:
     def _change_scanner(self, view: View, rng: np.random.Generator) -> None:
         count = len(view.taps)
         bend = _column(rng.normal(0, 0.22, count).clip(-0.6, 0.6))
-        gain = _column(np.exp(rng.normal(0, 0.15, count)))
+        gain = _column(np.exp(rng.normal(0, 0.22, count)))
         for values in (view.taps, view.levels):
             unit = np.clip(values, 0, 1)
             values += bend * unit * (1 - unit)
@@ -60,21 +60,23 @@ class Augmenter:
             np.clip(view.levels, 0, 1, out=view.levels)
 
     def _add_disease(self, view: View, example: Example, placement: Placement, rng: np.random.Generator) -> None:
-        """Each quarter of the first samples gets one condition; they are in no particular order."""
-        count = len(view.taps) // 10
-        placement = placement[np.arange(4 * count)]
+        """Half of the samples get one condition each; they are in no particular order."""
+        count = len(view.taps) // 16
+        placement = placement[np.arange(8 * count)]
         depth = placement.read(example.distance, self.stencil.offsets)
         organ = self._soft(depth)
-        altered, lesion, resected, fluid = (slice(n * count, (n + 1) * count) for n in range(4))
+        altered, lesion, resected, fluid = (slice(a * count, b * count) for a, b in ((0, 2), (2, 6), (6, 7), (7, 8)))
 
-        change = _column(rng.uniform(-0.75, 0.25, count)) * example.level
+        change = _column(rng.uniform(-0.75, 0.35, 2 * count)) * example.level
         view.taps[altered] += change * organ[altered]
         view.levels[altered] += change
 
-        centres = rng.normal(0, 0.2 * self.radius, (count, 3))
-        world = placement.points[lesion] + np.einsum("nij,nj->ni", placement.frames[lesion], centres)
-        radii = np.minimum(rng.uniform(0.1, 0.7, count) * self.radius, 1.6 * example.distance.at(world))
-        change = _column(rng.uniform(-0.8, 0.15, count) * (radii > 0)) * example.level
+        radii = rng.uniform(0.08, 0.55, 4 * count) * self.radius
+        # Lesions lie mostly within the organ, so their centres are drawn inwards from the sample.
+        inward = (depth[lesion] @ self.stencil.offsets).astype(float)
+        inward /= np.linalg.norm(inward, axis=1, keepdims=True) + 1e-6
+        centres = (0.6 * inward + rng.normal(0, 0.45, inward.shape)) * radii[:, None]
+        change = _column(rng.uniform(-0.7, 0.1, 4 * count)) * example.level
         view.taps[lesion] += change * organ[lesion] * self._soft(_in_balls(self.stencil.offsets, centres, radii))
 
         radii = rng.uniform(1, 3, count) * self.radius
@@ -85,7 +87,7 @@ class Augmenter:
         view.truth[resected] *= np.clip(0.5 - _in_balls(self.probes, centres, radii) / self.step, 0, 1)
 
         shell = self._soft(depth[fluid] + _column(rng.uniform(0.05, 0.4, count)) * self.radius) - organ[fluid]
-        water = _column(rng.uniform(0.25, 0.5, count)) * example.level
+        water = _column(rng.uniform(0.2, 0.42, count)) * example.level
         view.taps[fluid] += shell * np.maximum(water - view.taps[fluid], -_column(rng.random(count) < 0.5))
 
     @property

@@ -97,7 +97,7 @@ class Preprocessing:
         volume = from_image(image, self.spacing, scaled, fill=np.nan)
         seen = np.isfinite(volume.array)
         if self.textured:
-            seen &= ~_blanked(volume.array, floor)
+            seen &= ~_blanked(volume.array)
         return Scan(volume.holding(_continued(volume.array, seen)), volume.holding(seen))
 
 
@@ -113,7 +113,7 @@ def _own_range(image: sitk.Image) -> tuple[float, float]:
     return (float(low), float(high)) if high > low else (float(voxels.min()), float(body.max()))
 
 
-def _blanked(values: np.ndarray, floor: float) -> np.ndarray:
+def _blanked(values: np.ndarray) -> np.ndarray:
     """Voxels that were overwritten with one value: whole slices, or blocks that are neither air nor saturated."""
     blank = np.zeros(values.shape, bool)
     for axis in range(3):
@@ -123,7 +123,7 @@ def _blanked(values: np.ndarray, floor: float) -> np.ndarray:
         between = np.maximum.accumulate(~uniform) & np.maximum.accumulate(~uniform[::-1])[::-1]
         np.moveaxis(blank, axis, 0)[uniform & between] = True
     corner = values[:-1, :-1, :-1]
-    flat = (corner > max(floor, np.nanmin(values, initial=np.inf)) + 1e-3) & (np.abs(corner - 1) > 1e-3)
+    flat = (corner > np.fmin.reduce(values, None) + 1e-3) & (corner < np.fmax.reduce(values, None) - 1e-3)
     for neighbour in (values[1:, :-1, :-1], values[:-1, 1:, :-1], values[:-1, :-1, 1:], values[1:, 1:, 1:]):
         flat &= np.abs(neighbour - corner) < 1e-6
     if flat.sum() > 100:

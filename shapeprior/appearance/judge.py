@@ -23,14 +23,20 @@ CERTAIN = 8.0  # log-odds are clipped here
 
 @dataclass(frozen=True)
 class Judge:
-    stencil: Stencil
+    """One network for each stencil: those that see differently err differently. The last stencil is the deepest."""
+
+    stencils: tuple[Stencil, ...]
     radius: float
     calibrated: bool
     networks: tuple[Network, ...] = ()
 
+    @staticmethod
+    def widths(stencil: Stencil) -> tuple[int, ...]:
+        return (len(stencil.offsets) + 4, 256, 160, 96, len(BLOCK))
+
     @property
-    def widths(self) -> tuple[int, ...]:
-        return (len(self.stencil.offsets) + 4, 256, 160, 96, len(BLOCK))
+    def stencil(self) -> Stencil:
+        return self.stencils[-1]
 
     @property
     def band(self) -> float:
@@ -51,58 +57,64 @@ class Judge:
         sums, counts = np.zeros((2, *(grid.shape + 2)), np.float32)
         asked = np.zeros(inside.shape, bool)
         for _ in range(5):  # follow the organ where it runs on beyond the rough outline
-            wanted = _widened(inside, round(self.band / grid.spacing)) & ~asked
+            wanted = _widened(inside & ~asked, round(self.band / grid.spacing)) & ~asked
             asked |= wanted
-            for number, network in enumerate(self.networks):
+            for number in range(len(self.networks)):
                 phase = number % stride
                 indices = np.argwhere(wanted[phase::stride, phase::stride, phase::stride]) * stride + phase
-                opinions = self._predict(network, pyramid, grid.position(indices), level, centre)
+                opinions = self._predict(number, pyramid, grid.position(indices), level, centre)
                 flat = np.ravel_multi_index((indices + 1).T, sums.shape)
-                for step, opinion in zip(BLOCK.astype(int) @ sums.strides // 4, opinions.T, strict=True):
+                for step, opinion in zip(BLOCK.astype(int) @ sums.strides // sums.itemsize, opinions.T, strict=True):
                     sums.reshape(-1)[flat + step] += opinion
                     counts.reshape(-1)[flat + step] += 1
             logits = np.where(counts > 0, sums / np.maximum(counts, 1), np.float32(-CERTAIN))[1:-1, 1:-1, 1:-1]
             inside = largest_piece(logits > 0)
             if not (inside & ~asked).any():
                 break
-        return grid.holding(np.ascontiguousarray(logits))
+        found = grid.holding(logits)
+        low, high = grid.bounds(inside) if inside.any() else (low, high)
+        return found.window(low - 2 * self.band, high + 2 * self.band)
 
     def draw(self, example: Example, augmenter: Augmenter, count: int, rng: np.random.Generator) -> Samples:
         pool = rng.integers(len(example.nearby), size=40 * count)
-        away = np.abs(example.depths[pool])
-        chance = np.exp(-away / (2.5 * self.stencil.spacing)) + FAR * (example.depths[pool] > -2.5 * self.band)
+        depths = example.depths[pool]
+        chance = np.exp(-np.abs(depths) / (2.5 * self.stencil.spacing)) + 0.08 * (depths > -2.5 * self.band) + 1e-6
         points = example.nearby[rng.choice(pool, count, p=chance / chance.sum())]
-        placement = posed(points, TURN, STRETCH, self.radius, rng)
+        placement = posed(points, 0.14, 0.1, self.radius, rng)
         # A scan is read at its voxels, where interpolation blurs nothing, so some samples must be too.
         sharp, grid = rng.random(count) < 0.15, example.pyramids[0][0]
         placement.points[sharp] = grid.position(np.round(grid.index(points[sharp])))
         placement.frames[sharp] = np.eye(3)
         view = augmenter.view(example, placement, rng)
-        place = np.linalg.solve(placement.frames, (placement.points - example.centre)[..., None])[..., 0]
-        place += rng.normal(0, JIT * self.radius, place.shape)
-        return Samples(self._features(view.taps, view.levels, place), view.truth, np.ones_like(view.truth), len(BLOCK))
+        place = placement.in_frames(placement.points - example.centre) + rng.normal(0, 0.15 * self.radius, (count, 3))
+        features = self._features(augmenter.stencil, view.taps, view.levels, place)
+        return Samples(features, view.truth, np.ones_like(view.truth), len(BLOCK))
 
-    def _features(self, taps: np.ndarray, level: np.ndarray, place: np.ndarray) -> np.ndarray:
-        inner = taps[:, : sum(len(ring) for ring in self.stencil.rings[:3])]
-        position = (POS * place / self.radius).astype(np.float32)
+    def _features(self, stencil: Stencil, taps: np.ndarray, level: np.ndarray, place: np.ndarray) -> np.ndarray:
+        inner = taps[:, : sum(len(ring) for ring in stencil.rings[:3])]
+        position = (2 * place / self.radius).astype(np.float32)
         return np.hstack([standardised(taps, level, inner, self.calibrated), position])
 
     def _predict(
-        self, network: Network, pyramid: Pyramid, points: np.ndarray, level: np.floating, centre: np.ndarray
+        self, member: int, pyramid: Pyramid, points: np.ndarray, level: np.floating, centre: np.ndarray
     ) -> np.ndarray:
+        stencil, network = self.stencils[member], self.networks[member]
+
         def predict(chunk: slice) -> np.ndarray:
-            taps = self.stencil.read(pyramid, Placement.upright(points[chunk]))
-            return network(self._features(taps, np.array(level), points[chunk] - centre)).clip(-CERTAIN, CERTAIN)
+            taps = stencil.read(pyramid, Placement.upright(points[chunk]))
+            features = self._features(stencil, taps, np.array(level), points[chunk] - centre)
+            return network(features).clip(-CERTAIN, CERTAIN)
 
-        return np.concatenate(
-            [np.zeros((0, len(BLOCK)), np.float32), *parallel_map(predict, chunks(len(points), 1024))]
-        )
-
-
-TURN, STRETCH, JIT, POS, FAR = 0.14, 0.1, 0.1, 2, 0.08
+        nothing = np.zeros((0, len(BLOCK)), np.float32)
+        return np.concatenate([nothing, *parallel_map(predict, chunks(len(points), 1024))])
 
 
 def _widened(inside: np.ndarray, voxels: int) -> np.ndarray:
-    """Dilated by an octagonal approximation of a ball."""
-    cube = ndimage.maximum_filter(inside, 2 * (voxels // 2) + 1)
-    return ndimage.binary_dilation(cube, iterations=voxels - voxels // 2)
+    """Dilated by an octagonal approximation of a ball, on every other voxel for speed."""
+    half = np.pad(inside, [(0, count % 2) for count in inside.shape])
+    for axis in range(3):
+        pairs = np.moveaxis(half, axis, 0)
+        half = np.moveaxis(pairs[::2] | pairs[1::2], 0, axis)
+    steps = max(1, voxels // 2)
+    half = ndimage.binary_dilation(ndimage.maximum_filter(half, 2 * (steps // 2) + 1), iterations=steps - steps // 2)
+    return half.repeat(2, 0).repeat(2, 1).repeat(2, 2)[tuple(map(slice, inside.shape))]

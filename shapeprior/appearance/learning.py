@@ -14,7 +14,6 @@ from shapeprior.appearance.patches import Stencil
 from shapeprior.progress import Reporter
 from shapeprior.threads import parallel_map
 
-MEMBERS = 2
 STEPS_PER_ROUND = 24
 SCANS_PER_ROUND = 12
 
@@ -54,7 +53,8 @@ class Lessons:
         self.large = radius > 20 * spacing
         coarse = Stencil(max(radius / 12, min(2 * spacing, radius / 4.5)), (3, 5, 5, 3 if self.large else 1))
         self._locator = Locator(coarse, radius, calibrated, np.zeros((0, 3)), 0.0)
-        self._judge = Judge(Stencil(spacing, (6, 5, 5, 3) if self.large else (6, 6, 5)), radius, calibrated)
+        reaches = ((6, 5, 5, 3), (3, 3, 5, 5, 3)) if self.large else ((6, 6, 5), (6, 5, 6))
+        self._judge = Judge(tuple(Stencil(spacing, reach) for reach in reaches), radius, calibrated)
         self._coarse: list[Example] = []
         self._fine: list[Example] = []
 
@@ -76,12 +76,12 @@ class Lessons:
             voting = example.distance.positions(example.distance.array > -VOTING_REACH * locator.radius)
             voters.append(self._rng.choice(voting, 2000 // len(self._coarse) + 1) - example.centre)
             volumes.append(len(voting) * example.distance.spacing**3)
-        rounds = effort * (130 if self.large else 110)
+        rounds = effort * (160 if self.large else 130)
         networks = self._teach(locator, self._coarse, np.zeros((1, 3)), rounds, report, "Learning to find the organ")
         return replace(locator, voters=np.vstack(voters), voting_volume=float(np.median(volumes)), networks=networks)
 
     def judge(self, effort: float, report: Reporter) -> Judge:
-        judge, rounds = self._judge, effort * (600 if self.large else 200)
+        judge, rounds = self._judge, effort * (450 if self.large else 200)
         probes = BLOCK * judge.stencil.spacing
         return replace(judge, networks=self._teach(judge, self._fine, probes, rounds, report, "Learning the boundary"))
 
@@ -95,13 +95,11 @@ class Lessons:
         message: str,
     ) -> tuple[Network, ...]:
         rounds = max(6, round(rounds))
-        augmenter = Augmenter(
-            subject.stencil, probes.astype(np.float32), subject.radius, subject.calibrated, self.large
-        )
-        pupils = [
-            _Pupil(Optimiser(subject.widths, rounds * STEPS_PER_ROUND, rng), subject.draw, examples, augmenter, rng)
-            for rng in self._rng.spawn(MEMBERS)
-        ]
+        pupils = []
+        for stencil, rng in zip(subject.stencils, self._rng.spawn(len(subject.stencils)), strict=True):
+            augmenter = Augmenter(stencil, probes.astype(np.float32), subject.radius, subject.calibrated, self.large)
+            optimiser = Optimiser(subject.widths(stencil), rounds * STEPS_PER_ROUND, rng)
+            pupils.append(_Pupil(optimiser, subject.draw, examples, augmenter, rng))
         for done in range(rounds):
             report(done / rounds, message)
             parallel_map(_Pupil.study, pupils)

@@ -39,9 +39,14 @@ class Locator:
     voting_volume: float  # how many cubic millimetres vote for an average organ
     networks: tuple[Network, ...] = ()
 
+    @staticmethod
+    def widths(stencil: Stencil) -> tuple[int, ...]:
+        return (len(stencil.offsets) + 1, 192, 128, 64, 5)
+
     @property
-    def widths(self) -> tuple[int, ...]:
-        return (len(self.stencil.offsets) + 1, 192, 128, 64, 5)
+    def stencils(self) -> tuple[Stencil, ...]:
+        """One for each network."""
+        return (self.stencil, self.stencil)
 
     def sight(self, scan: Scan, around: np.ndarray | None = None, count: int = 3) -> list[Sighting]:
         """The best-supported centres, in the whole scan or about a point."""
@@ -104,7 +109,7 @@ class Locator:
         self._spoil(view.taps, wrong, rng)
 
         votes = (example.distance.at(points) > -VOTING_REACH * self.radius) & ~wrong
-        offsets = np.linalg.solve(placement.frames, (example.centre - points)[..., None])[..., 0] / self.radius
+        offsets = placement.in_frames(example.centre - points) / self.radius
         targets = np.column_stack([view.truth[:, 0], votes, offsets]).astype(np.float32)
         weights = np.column_stack([~wrong, np.ones(count), *[2 * votes] * 3]).astype(np.float32)
         return Samples(self._features(view.taps), targets, weights, logits=2)

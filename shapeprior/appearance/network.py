@@ -10,6 +10,7 @@ import numpy as np
 from shapeprior.threads import kernel
 
 BATCH = 512
+RATE, DECAY = 4e-3, 0.05
 
 
 @dataclass(frozen=True)
@@ -107,9 +108,6 @@ class Optimiser:
             _adam(step.ravel(), self._means[number].ravel(), self._squares[number].ravel(), np.float32(size))
             layer *= np.float32(1 - DECAY * rate)
             layer -= self._bases[number] @ step
-
-
-RATE, DECAY = 4e-3, 0.05
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

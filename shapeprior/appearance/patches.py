@@ -27,6 +27,10 @@ class Stencil:
     spacing: float
     squared_reaches: tuple[int, ...]
 
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.squared_reaches) <= 6 or min(self.squared_reaches) < 1:
+            raise ValueError("a stencil has impossible scales")
+
     @cached_property
     def rings(self) -> list[np.ndarray]:
         return [lattice(reach) * self.spacing * 2**scale for scale, reach in enumerate(self.squared_reaches)]
@@ -54,7 +58,7 @@ class Stencil:
 
     def read(self, pyramid: Pyramid, placement: Placement) -> np.ndarray:
         """(points, taps) intensities."""
-        return np.hstack([placement.read(level, ring) for level, ring in zip(pyramid, self.rings, strict=True)])
+        return np.hstack([placement.read(level, ring) for level, ring in zip(pyramid, self.rings, strict=False)])
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,10 @@ class Placement:
 
     def __getitem__(self, chosen: np.ndarray) -> Placement:
         return Placement(self.points[chosen], self.frames[chosen], self.boxes[chosen])
+
+    def in_frames(self, vectors: np.ndarray) -> np.ndarray:
+        """Each vector as its stencil sees it."""
+        return np.linalg.solve(self.frames, vectors[..., None])[..., 0]
 
     def read(self, volume: Volume, offsets: np.ndarray) -> np.ndarray:
         return _read(

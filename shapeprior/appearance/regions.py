@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from shapeprior.imaging.grids import Volume
 
+BAND = 1.4  # half the width of the organ's band, in standard deviations
 FINEST = 0.01  # no spread of working intensities counts as less
 
 
@@ -49,9 +50,6 @@ def log_odds(values: Volume, inside: Gaussian, outside: Gaussian, limit: float =
 def likeness(values: Volume, organ: Gaussian) -> Volume:
     """The image thresholded, softly, to the organ's band of intensities: 1 within it and 0 beyond."""
     return values.holding(1 / (1 + ((values.array - organ.mean) / (BAND * organ.deviation)) ** 4))
-
-
-BAND = 2.0
 
 
 def contrast(values: np.ndarray) -> float:

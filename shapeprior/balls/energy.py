@@ -16,6 +16,8 @@ from shapeprior.appearance.regions import morphological_gradient
 from shapeprior.balls.skin import Integrands
 from shapeprior.imaging.grids import Volume
 
+AREA = 1.4  # α of (31), in average edge strengths
+
 
 class Energy(Protocol):
     def __call__(self, balls: np.ndarray, shrink: float, gradient: bool = False) -> tuple[float, np.ndarray]:
@@ -24,14 +26,14 @@ class Energy(Protocol):
 
 @dataclass(frozen=True)
 class LinearEnergy:
-    """A body integral plus a surface integral."""
+    """A body integral, plus a surface integral that has no gradient and so is left to CMA-ES."""
 
     integrands: Integrands
     organ_voxels: float
 
     def __call__(self, balls: np.ndarray, shrink: float, gradient: bool = False) -> tuple[float, np.ndarray]:
         sums, gradients = self.integrands.integrate(balls, shrink, gradient)
-        return (sums[1] + sums[2]) / self.organ_voxels, (gradients[1] + gradients[2]) / self.organ_voxels
+        return (sums[1] + sums[2]) / self.organ_voxels, gradients[1] / self.organ_voxels
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,9 @@ class RegionEnergy:
 
 
 def edge_energy(image: Volume, organ_voxels: float) -> LinearEnergy:
-    """(31). Area costs what an average edge gains, so a skin earns nothing by merely growing."""
+    """(31). Area costs more than an average edge gains, so a skin earns nothing by merely growing."""
     edges = morphological_gradient(image).array
     return LinearEnergy(Integrands.of(image.holding(np.zeros_like(edges)), AREA * edges.mean() - edges), organ_voxels)
-
-
-AREA = 1.0
 
 
 def evidence_energy(evidence: Evidence, organ_voxels: float) -> LinearEnergy:

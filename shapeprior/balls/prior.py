@@ -25,8 +25,9 @@ from shapeprior.imaging.grids import Volume
 from shapeprior.progress import Reporter
 
 LEARNED = Search()
-PAPER = Search(beta=2e-3, generations=40, searched_modes=10, steps=40, pose_weight=1.0)
-PULL = 0.5
+PAPER = Search(beta=1.2e-2, generations=20, searched_modes=10, steps=30, pose_weight=1.0)
+# How hard the boundary is drawn to the fitted shape, in log-odds for each voxel of distance.
+LEARNED_PULL, PAPER_PULL = 0.25, 2.5
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class BallPrior:
             raise NotFoundError("Nothing in the scan looks like the organ.")
         size = self.space.size * float(np.clip(np.cbrt(len(points) * blob.spacing**3 / self.volume), 0.8, 1.25))
         starts = [self._placed(points.mean(0), size), self._registered(sketch(signed_distance(blob)))]
-        return self._fit(energy, starts, LEARNED, evidence, PULL, seed, report)
+        return self._fit(energy, starts, LEARNED, evidence, LEARNED_PULL, seed, report)
 
     def outline_by_paper(
         self,
@@ -126,11 +127,13 @@ class BallPrior:
         coarse = alike if values.spacing > 0.7 * self.spacing else alike.resampled(self.spacing)
         make = RegionEnergy.of if energy_name == "region" else edge_energy
         starts = [start]
+        if energy_name == "edge":
+            search = replace(search, generations=search.generations + search.steps, steps=0)
         blob = coarse.holding(largest_piece(coarse.array > 0.5))
         if 0.6 < blob.array.sum() * blob.spacing**3 / self.volume < 1.7:  # the organ stands clear, so shows its pose
             starts.append(self._registered(sketch(signed_distance(blob))))
         evidence = Evidence.within(alike.holding(4 * alike.array - 2), scan)
-        return self._fit(make(coarse, self.volume / coarse.spacing**3), starts, search, evidence, 2.5, seed, report)
+        return self._fit(make(coarse, self.volume / coarse.spacing**3), starts, search, evidence, PAPER_PULL, seed, report)
 
     def _fit(
         self,

@@ -33,11 +33,11 @@ class Integrands:
         return cls(body, np.ascontiguousarray(sums), np.ascontiguousarray(on_surface, np.float32))
 
     def integrate(self, balls: np.ndarray, shrink: float, gradient: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """The volume, the body integral and the surface integral, in voxel units, and their gradients.
+        """The volume, the body integral and the surface integral, in voxel units, and the first two's gradients.
 
         A gradient runs over the balls' rows, in millimetres, and then the shrink factor.
         """
-        gradients = np.zeros((3, balls.size + 1 if gradient else 0))
+        gradients = np.zeros((2, balls.size + 1 if gradient else 0))
         sums = _sweep(_in_voxels(balls, self.grid), shrink, self.body_sums, self.surface, RAMP, gradients, _NO_DEPTHS)
         gradients[:, :-1] /= self.grid.spacing
         return sums, gradients
@@ -47,7 +47,7 @@ def depth(balls: np.ndarray, shrink: float, grid: Volume, reach: float) -> Volum
     """Millimetres below the skin, negative outside, and clipped to `reach`."""
     voxels = reach / grid.spacing
     depths = np.full(grid.array.shape, -voxels, np.float32)
-    _sweep(_in_voxels(balls, grid), shrink, np.zeros((0, 0, 0)), _NO_DEPTHS, voxels, np.zeros((3, 0)), depths)
+    _sweep(_in_voxels(balls, grid), shrink, np.zeros((0, 0, 0)), _NO_DEPTHS, voxels, np.zeros((2, 0)), depths)
     return grid.holding(depths * np.float32(grid.spacing))
 
 
@@ -241,7 +241,7 @@ def _sweep(
                     sums[1] += share * body
                     sums[2] += density * surface[i, j, k]
                     if gradients.shape[1]:
-                        rates = (density / slope, density * body / slope, -1.5 * t * surface[i, j, k] / ramp**2 / slope)
+                        rates = (density / slope, density * body / slope)
                         _add_gradient(
                             b, s, active, work, (float(i), float(j), float(k)), (ox, oy, oz), rates, gradients
                         )
@@ -257,7 +257,7 @@ def _add_gradient(
     work: np.ndarray,
     point: tuple[float, float, float],
     offset: tuple[float, float, float],
-    rates: tuple[float, float, float],
+    rates: tuple[float, float],
     gradients: np.ndarray,
 ) -> None:
     """By the envelope theorem λ may be held fixed. `rates` is how fast each integral grows as f falls."""
@@ -270,7 +270,7 @@ def _add_gradient(
                 from_centre = point[axis] - b[axis, ball]
                 change = 2 * weight * ((1 - s) * offset[axis] + s * from_centre)
                 by_shrink -= weight * from_centre**2
-            for term in range(3):
+            for term in range(2):
                 gradients[term, 4 * ball + axis] += rates[term] * change
-    for term in range(3):
+    for term in range(2):
         gradients[term, -1] += rates[term] * by_shrink

@@ -29,21 +29,24 @@ def signed_distance(field: Volume, level: float = 0.5) -> Volume:
     """Millimetres to the surface at which `field` crosses `level`, located between voxels."""
     values = field.array.astype(np.float32) - np.float32(level)
     inside = values > 0
-    to_surface = np.zeros(values.shape, np.float32)  # 1 / distance², summed over the axes that cross the surface
+    # Towards the surface along each axis, as 1 / the distance at which it is crossed.
+    towards = np.zeros((3, *values.shape), np.float32)
     for axis in range(3):
-        along, crossing = np.moveaxis(values, axis, 0), np.zeros(values.shape, np.float32)
-        inverse = np.moveaxis(crossing, axis, 0)
+        along, inverse = np.moveaxis(values, axis, 0), np.moveaxis(towards[axis], axis, 0)
         lower = np.nonzero((along[:-1] > 0) != (along[1:] > 0))
         upper = (lower[0] + 1, *lower[1:])
         fraction = np.clip(along[lower] / (along[lower] - along[upper]), 1e-3, 1 - 1e-3)
-        inverse[lower] = fraction**-2
-        inverse[upper] = np.maximum(inverse[upper], (1 - fraction) ** -2)
-        to_surface += crossing
-    rim = to_surface > 0
+        inverse[lower] = 1 / fraction
+        inverse[upper] = np.where(inverse[upper] > 1 / (1 - fraction), inverse[upper], -1 / (1 - fraction))
+    rim = towards.any(0)
     if not rim.any():
         return field.holding(np.where(inside, 1, -1).astype(np.float32) * np.float32(field.spacing * sum(rim.shape)))
-    distance, nearest = ndimage.distance_transform_edt(~rim, return_indices=True)
-    distance = distance.astype(np.float32) + to_surface[tuple(nearest)] ** -0.5
+    steps = towards[:, rim]
+    towards[:, rim] = np.array(np.nonzero(rim)) + steps / (steps**2).sum(0)  # now the nearest point of the surface
+    nearest = np.ravel_multi_index(ndimage.distance_transform_edt(~rim, None, False, True), rim.shape)
+    indices = np.ogrid[tuple(map(slice, rim.shape))]
+    squares = [(goal.ravel()[nearest] - own.astype(np.float32)) ** 2 for goal, own in zip(towards, indices, strict=True)]
+    distance = np.sqrt(squares[0] + squares[1] + squares[2])
     return field.holding(np.where(inside, distance, -distance) * np.float32(field.spacing))
 
 

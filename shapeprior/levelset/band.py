@@ -134,7 +134,7 @@ def _evolved(
                 m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3],
             )
             force += shape_weight * depth / (abs(depth) + shape_reach)
-        delta = min(1.0, (HALF_WIDTH + 0.5 - abs(here)) / 1.5)
+        delta = min(1.0, (HALF_WIDTH + 0.3 - abs(here)) / 1.5) * (min(slope, 1.0) if abs(here) > 1 else 1.0)
         # Δφ - div(∇φ / |∇φ|), with the backward diffusion at flat places left out.
         internal = across + along * max(1 - 1 / slope, -0.2) * min(slope, 1.0)
         moved = here + FASTEST * delta * force / np.sqrt(force * force + 4) + GAMMA * internal * min(slope, 1.0)

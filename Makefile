@@ -1,0 +1,44 @@
+# Each target sets up what it needs. Only Python 3.10 or later and make must be there.
+PYTHON ?= python3
+BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+RUN := .venv/$(BIN)
+# slicer-core brings its own build of VTK, so the tests of the extension have their own environment.
+SLICER := .venv-slicer/$(BIN)
+SLICER_TESTS := Testing/scene Testing/gui
+
+.PHONY: demo test check models benchmarks
+
+demo: .venv/installed
+	$(RUN)/shapeprior demo --overwrite -o demo
+
+test: .venv/test-installed .venv-slicer/installed
+	$(RUN)/python -m pytest $(addprefix --ignore=,$(SLICER_TESTS))
+	$(SLICER)/python -m pytest $(SLICER_TESTS) Testing/imaging/test_writing.py
+
+check: .venv/test-installed
+	$(RUN)/ruff check .
+	$(RUN)/ruff format --check .
+	$(RUN)/mypy
+	$(RUN)/lint-imports
+
+models: .venv/installed
+	$(RUN)/python -m Testing.bundled_models
+
+benchmarks: .venv/installed
+	$(RUN)/python -m Testing.benchmarks.balls
+	$(RUN)/python -m Testing.benchmarks.levelset
+	$(RUN)/python -m Testing.benchmarks.trust
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(RUN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/test-installed: .venv/installed
+	$(RUN)/python -m pip install --quiet --editable ".[test]"
+	touch $@
+
+.venv-slicer/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-slicer
+	$(SLICER)/python -m pip install --quiet --editable ".[slicer-test]"
+	touch $@

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy.stats import norm
+
+from shapeprior.appearance import regions
+from shapeprior.appearance.diffusion import MOST_STEPS, diffuse
+from shapeprior.appearance.intensities import Preprocessing, Survey
+from shapeprior.appearance.network import BATCH, Network, Optimiser, Samples, sigmoid
+from shapeprior.appearance.patches import Placement, Stencil
+from shapeprior.imaging.grids import Volume
+from shapeprior.synthetic import make_case
+from Testing.alterations import holding, voxels
+from Testing.truths import finite_differences
+
+
+def test_back_propagation():
+    rng = np.random.default_rng(0)
+    layers = [rng.normal(size=(a + 1, b)) for a, b in ((4, 6), (6, 5), (5, 2))]
+    features, pull = rng.normal(size=(9, 4)), rng.normal(size=(9, 2))
+    network = Network(tuple(layers))
+    for number, gradient in enumerate(network.gradients(network.activations(features), pull)):
+
+        def loss(layer, number=number):
+            return np.sum(Network((*layers[:number], layer, *layers[number + 1 :]))(features) * pull)
+
+        assert gradient == pytest.approx(finite_differences(loss, layers[number]), abs=1e-5)
+
+
+def test_a_network_learns_true_probabilities_and_ignores_masked_targets():
+    rng, count = np.random.default_rng(0), 400 * BATCH
+    features = rng.normal(size=(count, 2)).astype(np.float32)
+    chance, counted = sigmoid(2 * features[:, 0] * features[:, 1]), rng.random(count) < 0.5
+    targets = np.column_stack([rng.random(count) < chance, np.where(counted, features[:, 0], 99)]).astype(np.float32)
+    optimiser = Optimiser((2, 32, 32, 2), 400, rng)
+    weights = np.column_stack([np.ones(count), counted]).astype(np.float32)
+    optimiser.learn(Samples(features, targets, weights, 1), np.arange(count))
+    outputs = optimiser.network(features[:2000])
+    assert np.abs(sigmoid(outputs[:, 0]) - chance[:2000]).mean() < 0.03
+    assert np.abs(outputs[:, 1] - features[:2000, 0]).mean() < 0.05
+
+
+def test_a_turned_stencil_reads_a_ramp_at_every_scale():
+    grid, slope = Volume.covering(np.full(3, -40.0), np.full(3, 40.0), 1.0), np.array([1.0, -2, 0.5])
+    ramp = grid.holding((grid.positions(np.ones(grid.array.shape, bool)) @ slope).reshape(grid.array.shape).astype("f"))
+    stencil, placement = Stencil(1.0, (3, 5, 3)), Placement.upright(np.array([[2.5, -1, 3]]))
+    placement.frames[0] = [[0, 1.2, 0], [-1, 0, 0], [0, 0.3, 1]]
+    expected = (placement.points[0] + stencil.offsets @ placement.frames[0].T) @ slope
+    assert stencil.read(stencil.pyramid(ramp), placement)[0] == pytest.approx(expected, abs=0.05)
+
+
+def test_diffusion_stops_by_itself_having_removed_noise_and_kept_the_edge():
+    clean = np.zeros((40, 40, 40), np.float32)
+    clean[10:30, 10:30, 10:30] = 1
+    noisy = clean + np.random.default_rng(0).normal(0, 0.1, clean.shape).astype(np.float32)
+    filtered, steps = diffuse(Volume(noisy, np.zeros(3), 1.0))
+    assert 0 < steps < MOST_STEPS
+    assert np.std(filtered.array - clean) < 0.04
+    assert np.mean(filtered.array[10, 12:28, 12:28] - filtered.array[9, 12:28, 12:28]) > 0.8
+    assert filtered.array.mean() == pytest.approx(noisy.mean(), abs=1e-5)
+
+
+def test_the_region_model_is_a_ratio_of_gaussians():
+    values = Volume(np.linspace(0.3, 0.7, 8).reshape(2, 2, 2), np.zeros(3), 1.0)
+    expected = norm(0.5, 0.1).logpdf(values.array) - norm(0.2, 0.3).logpdf(values.array)
+    found = regions.log_odds(values, regions.Gaussian(0.5, 0.1), regions.Gaussian(0.2, 0.3))
+    assert found.array == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(("kind", "calibrated"), [("lobe", True), ("bean", False)])
+def test_ct_is_recognised_as_calibrated(kind, calibrated):
+    surveys = [Survey.of(*make_case(kind, seed)) for seed in range(4)]
+    assert (Preprocessing.learn(surveys, 1.0).window is not None) == calibrated
+
+
+@pytest.mark.parametrize("value", [0, 77, np.nan])
+def test_blanked_slices_count_as_unseen(value):
+    image = make_case("bean", 0)[0]
+    values = voxels(image)
+    values[:, 20:26] = value
+    seen = Preprocessing(1.0, None, textured=True)(holding(values, image)).seen.array
+    assert np.array_equal(~seen.T, np.broadcast_to((np.arange(52) // 2 - 11)[:, None] ** 2 <= 1, values.shape))
+
+
+def test_air_and_saturated_bone_are_not_blanks():
+    image = sitk.Clamp(make_case("lobe", 0)[0], lowerBound=-40, upperBound=160)
+    assert Preprocessing(3.0, (-40.0, 160.0), textured=True)(image).seen.array.all()
+    assert Preprocessing(3.0, (-100.0, 300.0), textured=True)(image).seen.array.all()

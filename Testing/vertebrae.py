@@ -1,0 +1,36 @@
+"""What a medial-ball model of the ten vertebra meshes must keep."""
+
+import json
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from shapeprior.balls.correspondence import correspond
+from shapeprior.balls.medial import medial_balls
+from shapeprior.balls.target import Target, count_holes
+from shapeprior.imaging.labels import read_mask
+from shapeprior.imaging.masks import clean_mask
+from shapeprior.progress import SILENT
+
+NEIGHBOURS = 6
+
+
+def canals_kept(model):
+    """For the mean, and for ±2 SD of the first three modes."""
+    poses = [[]] + [[0] * mode + [steps] for mode in range(3) for steps in (-2, 2)]
+    return [count_holes(model.prior.field(np.array(pose, float)).array > 0) >= 1 for pose in poses]
+
+
+def landmark_ranks(folder, count):
+    """(cases, landmarks): 0 where a landmark's nearest ball is the usual one, n where it is that ball's nth neighbour."""
+    meshes = sorted((folder / "meshes").glob("*.ply"))
+    targets = [Target.of(clean_mask(read_mask(mesh))) for mesh in meshes]
+    shapes = correspond(targets, [medial_balls(target, count) for target in targets], SILENT)
+    nearest = []
+    for mesh, balls in zip(meshes, shapes, strict=True):
+        marks = sorted(json.loads((folder / "landmarks" / f"{mesh.stem}.json").read_text()), key=lambda m: m["id"])
+        nearest.append((cdist([mark["coordinates"] for mark in marks], balls[:, :3]) - balls[:, 3]).argmin(1))
+    apart = np.mean([cdist(balls[:, :3], balls[:, :3]) for balls in shapes], axis=0)
+    ranks = apart.argsort(1).argsort(1)
+    usual = [min(column, key=lambda ball: ranks[ball, column].max()) for column in np.transpose(nearest)]
+    return ranks[usual, np.array(nearest)]
