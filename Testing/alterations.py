@@ -208,7 +208,9 @@ def whole_head(image, truth):
 def flipped_header(image, truth, axis):
     image, truth = sitk.Image(image), sitk.Image(truth)
     for one in (image, truth):
-        one.SetDirection((np.reshape(one.GetDirection(), (3, 3)) * np.where(np.arange(3) == axis, -1, 1)[:, None]).ravel())
+        one.SetDirection(
+            (np.reshape(one.GetDirection(), (3, 3)) * np.where(np.arange(3) == axis, -1, 1)[:, None]).ravel()
+        )
     return image, truth
 
 

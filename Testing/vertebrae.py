@@ -22,7 +22,7 @@ def canals_kept(model):
 
 
 def landmark_ranks(folder, count):
-    """(cases, landmarks): 0 where a landmark's nearest ball is the usual one, n where it is that ball's nth neighbour."""
+    """(cases, landmarks): 0 where the nearest ball is the usual one, n where it is that ball's nth neighbour."""
     meshes = sorted((folder / "meshes").glob("*.ply"))
     targets = [Target.of(clean_mask(read_mask(mesh))) for mesh in meshes]
     shapes = correspond(targets, [medial_balls(target, count) for target in targets], SILENT)

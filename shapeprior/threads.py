@@ -3,6 +3,7 @@
 Work is cut the same way whatever the number of threads, so results do not depend on it.
 """
 
+import logging
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
@@ -17,6 +19,23 @@ Outcome = TypeVar("Outcome")
 
 # Every fast-math liberty except assuming that numbers are finite.
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "arcp"})
+
+
+class _CompilationNotice(event.Listener):
+    """Explains the wait. numba sends this event only when its cache on disk cannot help."""
+
+    given = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        if not self.given and compilation.data["dispatcher"].py_func.__module__.startswith("shapeprior."):
+            self.given = True
+            logging.getLogger("shapeprior").warning("Compiling for this computer. Only the first run waits for this.")
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())
 
 
 def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:

@@ -86,3 +86,19 @@ def test_air_and_saturated_bone_are_not_blanks():
     image = sitk.Clamp(make_case("lobe", 0)[0], lowerBound=-40, upperBound=160)
     assert Preprocessing(3.0, (-40.0, 160.0), textured=True)(image).seen.array.all()
     assert Preprocessing(3.0, (-100.0, 300.0), textured=True)(image).seen.array.all()
+
+
+@pytest.mark.parametrize("value", [0, 77])
+def test_a_blanked_block_counts_as_unseen(value):
+    image = make_case("bean", 0)[0]
+    values, block = voxels(image), np.zeros((34, 52, 36), bool)
+    block[8:20, 20:28, 10:24] = True
+    values[block] = value
+    assert np.array_equal(~Preprocessing(1.0, None, textured=True)(holding(values, image)).seen.array.T, block)
+
+
+def test_the_air_above_a_table_is_not_a_blank():
+    image = sitk.ConstantPad(make_case("lobe", 0)[0], (0, 0, 0), (0, 12, 0), -1000)
+    values = voxels(image)
+    values[:, -5:-2, 10:-10] = 100 + np.random.default_rng(0).normal(0, 10, (48, 3, 80))
+    assert Preprocessing(3.0, (-100.0, 300.0), textured=True)(holding(values, image)).seen.array.all()

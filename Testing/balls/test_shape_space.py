@@ -135,7 +135,7 @@ def test_mahalanobis_distance_is_that_of_the_regularised_covariance(shapes):
 
 def test_the_search_penalises_the_mahalanobis_distance():
     space = BallSpace.learn(family())
-    objective = Objective(space, random_pose(0), lambda balls, shrink: (0.0, None), Search(beta=1.0))
+    objective = Objective(space, random_pose(0), lambda balls, shrink: (0.0, None), Search(1.0, 0, 0))
     parameters = np.append(np.zeros(8), np.random.default_rng(0).normal(0, 0.5, objective.dimension - 8))
     balls = objective.skin(parameters)[0]
     assert objective.value(parameters) == pytest.approx(space.squared_mahalanobis(space.tangent(balls)), rel=0.05)
@@ -151,7 +151,9 @@ def quadratic(goal):
 def test_the_objective_has_the_gradient_that_it_claims():
     shapes = family()
     space = BallSpace.learn(shapes)
-    objective = Objective(space, alignment.best_similarity(space.mean, shapes[0]), quadratic(shapes[0]), Search(0.1))
+    objective = Objective(
+        space, alignment.best_similarity(space.mean, shapes[0]), quadratic(shapes[0]), Search(0.1, 0, 0)
+    )
     parameters = np.random.default_rng(0).normal(0, 0.7, objective.dimension)
     assert objective.gradient(parameters) == pytest.approx(finite_differences(objective.value, parameters), 2e-3, 1e-3)
 
@@ -169,7 +171,9 @@ def test_cma_alone_finds_a_pose_and_repeats_itself():
 def test_the_region_energy_is_mumford_shah_and_has_its_gradient():
     balls = normalised(family(1)[0]) * 30
     grid = skin.grid_around(balls, 0.5)
-    image = Volume(np.indices(grid.array.shape)[0] / grid.shape[0] + skin.occupancy(balls + 1, 0.5, grid).array, grid.origin, 0.5)
+    image = Volume(
+        np.indices(grid.array.shape)[0] / grid.shape[0] + skin.occupancy(balls + 1, 0.5, grid).array, grid.origin, 0.5
+    )
     inside, values = skin.occupancy(balls, 0.5, grid).array, image.array
     scatter = sum(np.sum(part * (values - np.average(values, weights=part)) ** 2) for part in (inside, 1 - inside))
     energy = RegionEnergy.of(image, 1.0)

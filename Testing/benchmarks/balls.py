@@ -44,7 +44,7 @@ def skins():
         balls, shrink = np.array(case["balls_xyzr"]), case["shrink"]
         error = np.abs(skin.skin_function(balls, shrink, np.array(case["surface_points"]))[0]).max()
         euler = euler_number(skin.depth(balls, shrink, skin.grid_around(balls, 0.25), 0.5).surface())
-        print(f"{case['name']}, s = {shrink}: |f| <= {error:.4f}, Euler number {euler} (CGAL {case['euler_characteristic']})")
+        print(f"{case['name']}, s = {shrink}: |f| <= {error:.4f}, Euler {euler} (CGAL {case['euler_characteristic']})")
 
 
 def rebuilding():
@@ -56,7 +56,10 @@ def rebuilding():
     refitted = map(Target.refit, targets, medial)
     show("own 50 balls", [dice(skin_mask(b, t), t) for b, t in zip(refitted, truths, strict=True)])
     model = hippocampus_model()[0]
-    for title, modes in (("the space fitted to unseen masks", None), ("the same, principal modes only", len(model.variances))):
+    for title, modes in (
+        ("the space fitted to unseen masks", None),
+        ("the same, principal modes only", len(model.variances)),
+    ):
         show(title, [dice(mask_from_field(model.prior.fit_mask(t, modes)[1], t), t) for _, t in unseen()])
 
 
@@ -73,7 +76,10 @@ def hippocampus():
     scans = [model.appearance.preprocessing(image) for image, _ in cases]
     middles = [(one.values.origin + one.values.far_corner) / 2 for one in scans]
     found = [model.appearance.locator.sight(one)[0].centre for one in scans]
-    for title, centres in (("mean shape in the middle of the crop", middles), ("mean shape where the search starts", found)):
+    for title, centres in (
+        ("mean shape in the middle of the crop", middles),
+        ("mean shape where the search starts", found),
+    ):
         show(title, [mean_shape(*case, centre) for case, centre in zip(cases, centres, strict=True)])
     for options in ({"energy": "region"}, {"energy": "edge"}, {"refine": False}):
         show(str(options), [dice(segmented(model, image, **options), truth) for image, truth in cases])
@@ -87,7 +93,10 @@ def hippocampus():
 
 def few_scans():
     """Other training sets and the other method"""
-    for title, (model, _) in (("5 training scans", hippocampus_model(5)), ("level set", hippocampus_model(25, "levelset"))):
+    for title, (model, _) in (
+        ("5 training scans", hippocampus_model(5)),
+        ("level set", hippocampus_model(25, "levelset")),
+    ):
         show(title, [dice(segmented(model, image), truth) for image, truth in unseen()])
 
 
@@ -126,7 +135,9 @@ def shrinkage():
             smaller, its_truth = alterations.shrunken(image, truth, loss)
             true.append(1 - volume_ml(its_truth) / volume_ml(truth))
             measured.append(1 - model.segment(smaller).volume_ml / before)
-    print(f"Slope {np.polyfit(true, measured, 1)[0]:.3f}; through zero {np.dot(true, measured) / np.dot(true, true):.3f}")
+    print(
+        f"Slope {np.polyfit(true, measured, 1)[0]:.3f}; through zero {np.dot(true, measured) / np.dot(true, true):.3f}"
+    )
 
 
 def torus():
@@ -137,7 +148,9 @@ def torus():
         fits[f"beta = {beta:g}, not refined"] = [tori.fitted_with_beta(model, image, beta) for image, _ in cases]
     for title, masks in fits.items():
         kept = sum(tori.holes(mask) == 1 for mask in masks)
-        show(f"{title}: hole kept in {kept}", [dice(mask, truth) for mask, (_, truth) in zip(masks, cases, strict=True)])
+        show(
+            f"{title}: hole kept in {kept}", [dice(mask, truth) for mask, (_, truth) in zip(masks, cases, strict=True)]
+        )
 
 
 def vertebra():
@@ -148,7 +161,10 @@ def vertebra():
     with serial_blas():
         ranks = vertebrae.landmark_ranks(data_folder() / "vertebra", len(model.balls()))
     near = np.sum(ranks <= vertebrae.NEIGHBOURS)
-    print(f"Of {ranks.size} landmarks, {np.sum(ranks == 0)} have the usual ball and {near} it or a neighbour (worst rank {ranks.max()})")
+    print(
+        f"Of {ranks.size} landmarks, {np.sum(ranks == 0)} have the usual ball "
+        f"and {near} it or a neighbour (worst rank {ranks.max()})"
+    )
 
 
 def speed():
@@ -161,7 +177,9 @@ def speed():
         model.segment(image)
         times.append(time.perf_counter() - start)
     show("segmenting a crop, model loaded", times[1:])
-    fifty = trained("hippocampus-50", shapeprior.train_balls, files("hippocampus", "labels", hippocampi()[0]), balls=50)[0]
+    fifty = trained(
+        "hippocampus-50", shapeprior.train_balls, files("hippocampus", "labels", hippocampi()[0]), balls=50
+    )[0]
     image, truth = cases[0]
     search = replace(PAPER, generations=100, population=100, searched_modes=24, steps=0)
     prepared, start = model.appearance.preprocessing(image), time.perf_counter()

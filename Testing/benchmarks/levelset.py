@@ -66,7 +66,9 @@ def alignment():
 
     def similarity(images, reference):
         masks = np.array(images) > 0.5
-        return np.mean([np.sum(one & masks[reference]) / np.sum(one | masks[reference]) for one in np.delete(masks, reference, 0)])
+        return np.mean(
+            [np.sum(one & masks[reference]) / np.sum(one | masks[reference]) for one in np.delete(masks, reference, 0)]
+        )
 
     for scaling in SCALINGS:
         start, indices = time.perf_counter(), []
@@ -74,7 +76,9 @@ def alignment():
             moments = [Moments.of(shape.positions(shape.array > 0.5)) for shape in shapes]
             goal = replace(moments[reference], centroid=np.zeros(3))
             poses = [np.linalg.inv(alignments(own, goal, scaling)[0]) for own in moments]
-            indices.append(similarity([s.on(grid, p, 0.0).array for s, p in zip(shapes, poses, strict=True)], reference))
+            indices.append(
+                similarity([s.on(grid, p, 0.0).array for s, p in zip(shapes, poses, strict=True)], reference)
+            )
         print(f"Moments, {scaling}: {max(indices):.3f} in {(time.perf_counter() - start) / len(shapes):.2f} s")
     start = time.perf_counter()
     images = variational_alignment(shapes, grid)
@@ -98,8 +102,11 @@ def measure(**options):
         show(name, [abs(score[name]) for score in scores.values()], 2)
     show("SLIVER07 score", list(map(sliver07, scores.values())), 1)
     show("quality estimate less Dice", np.subtract(estimates, dices))
-    print(f"Correlation of the estimate with Dice: {np.corrcoef(estimates, dices)[0, 1]:.2f}. Refused: {refused or 'none'}")
-    print("Worst:", ", ".join(f"{case} {scores[case].dice:.3f}" for case in sorted(scores, key=lambda c: scores[c].dice)[:5]))
+    print(f"Its correlation with Dice: {np.corrcoef(estimates, dices)[0, 1]:.2f}. Refused: {refused or 'none'}")
+    print(
+        "Worst:",
+        ", ".join(f"{case} {scores[case].dice:.3f}" for case in sorted(scores, key=lambda c: scores[c].dice)[:5]),
+    )
 
 
 def defaults():
@@ -142,7 +149,15 @@ def speed():
     show("training a fold, seconds", [liver_model(fold)[1] for fold in range(FOLDS)], 0)
     with tempfile.TemporaryDirectory() as folder:
         sitk.WriteImage(large_ct(), path := Path(folder, "ct.nii.gz"))
-        timed_command("512 x 512 x 300", "segment", CACHE / "liver-0.spmodel", path, "-o", Path(folder, "mask.nii.gz"), "--overwrite")
+        timed_command(
+            "512 x 512 x 300",
+            "segment",
+            CACHE / "liver-0.spmodel",
+            path,
+            "-o",
+            Path(folder, "mask.nii.gz"),
+            "--overwrite",
+        )
 
 
 if __name__ == "__main__":

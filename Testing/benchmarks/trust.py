@@ -48,7 +48,11 @@ def prior():
                 image, truth = change(*case)
                 alone.append(dice(classifier_alone(model, image), truth))
                 full.append(dice(segmented(model, image), truth))
-            print(f"{organ}, {change.__name__}: alone {np.mean(alone):.4f}, full {np.mean(full):.4f}, refused {full.count(0)} of {len(full)}", flush=True)
+            print(
+                f"{organ}, {change.__name__}: alone {np.mean(alone):.4f}, full {np.mean(full):.4f}, "
+                f"refused {full.count(0)} of {len(full)}",
+                flush=True,
+            )
 
 
 def changed_livers(changes):

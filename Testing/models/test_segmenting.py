@@ -24,7 +24,8 @@ def grid_of(image):
 
 
 @pytest.mark.parametrize(
-    ("options", "least"), [({}, 0.96), ({"refine": False}, 0.93), ({"energy": "region"}, 0.9), ({"energy": "edge"}, 0.9)]
+    ("options", "least"),
+    [({}, 0.96), ({"refine": False}, 0.93), ({"energy": "region"}, 0.9), ({"energy": "edge"}, 0.9)],
 )
 def test_outlines_a_new_scan(model, kind, options, least):
     image, truth = make_case(kind, 20)
@@ -179,5 +180,7 @@ def test_fitting_a_mask_carries_the_mean_surface_onto_it(model, kind):
     fit = model.fit(truth)
     assert dice(fit.mask, truth) > max(0.93, dice(model.fit(truth, modes=0).mask, truth))
     assert fit.points.shape == points_of(model.shape()).shape
-    away = np.linalg.norm(fit.points[::9, None] - points_of(model.segment(make_case(kind, 29)[0]).surface), axis=2).min(1)
+    away = np.linalg.norm(fit.points[::9, None] - points_of(model.segment(make_case(kind, 29)[0]).surface), axis=2).min(
+        1
+    )
     assert away.mean() < 0.7 * max(truth.GetSpacing())

@@ -9,6 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from shapeprior.imaging.distances import dice
 from shapeprior.imaging.grids import Volume, from_image
 
 
@@ -97,7 +98,7 @@ class Preprocessing:
         volume = from_image(image, self.spacing, scaled, fill=np.nan)
         seen = np.isfinite(volume.array)
         if self.textured:
-            seen &= ~_blanked(volume.array)
+            seen &= ~_blanked_slices(volume.array) & ~_blanked_blocks(volume.array, self.window is not None)
         return Scan(volume.holding(_continued(volume.array, seen)), volume.holding(seen))
 
 
@@ -113,23 +114,42 @@ def _own_range(image: sitk.Image) -> tuple[float, float]:
     return (float(low), float(high)) if high > low else (float(voxels.min()), float(body.max()))
 
 
-def _blanked(values: np.ndarray) -> np.ndarray:
-    """Voxels that were overwritten with one value: whole slices, or blocks that are neither air nor saturated."""
+def _blanked_slices(values: np.ndarray) -> np.ndarray:
+    """Runs of uniform slices with the body on both sides. The air around the body, or above the table, is not one."""
     blank = np.zeros(values.shape, bool)
     for axis in range(3):
-        others = tuple(other for other in range(3) if other != axis)
-        uniform = ~(np.fmax.reduce(values, others) - np.fmin.reduce(values, others) > 1e-6)
-        # Uniform slices at either end are the air around the body.
-        between = np.maximum.accumulate(~uniform) & np.maximum.accumulate(~uniform[::-1])[::-1]
-        np.moveaxis(blank, axis, 0)[uniform & between] = True
+        planes = np.moveaxis(values, axis, 0)
+        uniform = ~(np.fmax.reduce(planes, (1, 2)) - np.fmin.reduce(planes, (1, 2)) > 1e-6)
+        for (run,) in ndimage.find_objects(ndimage.label(uniform)[0]):
+            if run.start < 2 or run.stop > len(planes) - 2:
+                continue
+            away = np.nan_to_num(
+                np.abs(planes[[run.start - 2, run.start - 1, run.stop, run.stop + 1]] - planes[run.start])
+            )
+            is_air = planes[run.start].max() < np.fmin.reduce(values, None) + 1e-3
+            before, after = away[[0, 3]] > 0.1
+            if not is_air or (np.mean(before & after) > 0.08 and dice(before, after) > 0.6):
+                # A working slice that straddles the blank's edge is spoilt too.
+                spoilt = away[[1, 2]].mean((1, 2)) < 0.85 * away[[0, 3]].mean((1, 2))
+                np.moveaxis(blank, axis, 0)[run.start - spoilt[0] : run.stop + spoilt[1]] = True
+    return blank
+
+
+def _blanked_blocks(values: np.ndarray, clipped: bool) -> np.ndarray:
+    """Blocks of exactly one value, except the background and, in a clipped scan, whatever is saturated."""
     corner = values[:-1, :-1, :-1]
-    flat = (corner > np.fmin.reduce(values, None) + 1e-3) & (corner < np.fmax.reduce(values, None) - 1e-3)
+    flat = corner < np.fmax.reduce(values, None) - 1e-3
+    lowest = corner < np.fmin.reduce(values, None) + 1e-3
+    if clipped:
+        flat &= ~lowest
     for neighbour in (values[1:, :-1, :-1], values[:-1, 1:, :-1], values[:-1, :-1, 1:], values[1:, 1:, 1:]):
         flat &= np.abs(neighbour - corner) < 1e-6
-    if flat.sum() > 100:
-        block = ndimage.minimum_filter(np.pad(flat, (0, 1), mode="edge"), 2, origin=-1)
-        blank |= ndimage.maximum_filter(block, 3, origin=1)
-    return blank
+    if (flat & lowest).any():
+        background = ndimage.label(np.pad(flat & lowest, 1, constant_values=True))[0] == 1
+        flat &= ~background[1:-1, 1:-1, 1:-1]
+    if flat.sum() < 50:
+        return np.zeros(values.shape, bool)
+    return ndimage.maximum_filter(ndimage.minimum_filter(np.pad(flat, (0, 1), mode="edge"), 2, origin=-1), 3, origin=1)
 
 
 def _continued(values: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class _Pupil:
     def study(self) -> None:
         """One round on fresh samples."""
         count = STEPS_PER_ROUND * BATCH // SCANS_PER_ROUND
-        chosen = np.resize(self.rng.permutation(len(self.examples)), SCANS_PER_ROUND)
+        chosen = np.resize(self.rng.permutation(len(self.examples)), SCANS_PER_ROUND).tolist()
         parts = [self.draw(self.examples[number], self.augmenter, count, self.rng) for number in chosen]
         features, targets, weights = (
             np.concatenate([getattr(part, name) for part in parts]) for name in ("features", "targets", "weights")

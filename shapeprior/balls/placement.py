@@ -1,7 +1,7 @@
 """Where to start the search when there is neither a click nor a classifier."""
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from shapeprior.appearance.intensities import Scan
 from shapeprior.errors import NotFoundError
@@ -13,6 +13,8 @@ CLEAR = 0.45  # the share of the local variance that two regions must explain
 
 def best_place(scan: Scan, mean_shape: Volume, upright: bool) -> np.ndarray:
     """The centroid at which the mean shape best divides its surroundings into two even regions."""
+    from scipy import signal  # slow to import
+
     radius = equivalent_radius(np.sum(mean_shape.array > 0) * mean_shape.spacing**3)
     values = scan.values.resampled(max(scan.values.spacing, radius / 6))
     points = mean_shape.positions(mean_shape.array > 0)

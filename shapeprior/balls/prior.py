@@ -24,8 +24,9 @@ from shapeprior.imaging.distances import equivalent_radius, largest_piece, signe
 from shapeprior.imaging.grids import Volume
 from shapeprior.progress import Reporter
 
-LEARNED = Search()
-PAPER = Search(beta=1.2e-2, generations=20, searched_modes=10, steps=30, pose_weight=1.0)
+# Learned evidence has one clear optimum, which gradient steps reach without a global search.
+LEARNED = Search(beta=5e-5, generations=0, steps=70, pose_weight=0.1)
+PAPER = Search(beta=1.2e-2, generations=20, steps=30)
 # How hard the boundary is drawn to the fitted shape, in log-odds for each voxel of distance.
 LEARNED_PULL, PAPER_PULL = 0.25, 2.5
 
@@ -70,7 +71,7 @@ class BallPrior:
         target = Target.of(mask)
         start = self._registered(target.sketch)
         energy = LinearEnergy(target.misfit, len(target.interior))
-        objective = Objective(self.space, start, energy, replace(LEARNED, generations=0, steps=100, free=free))
+        objective = Objective(self.space, start, energy, replace(LEARNED, beta=2e-4, steps=100, free=free))
         parameters = minimise(objective)
         balls, shrink = objective.skin(parameters)
         modes = parameters[SHAPE][: len(self.variances)]
@@ -133,7 +134,9 @@ class BallPrior:
         if 0.6 < blob.array.sum() * blob.spacing**3 / self.volume < 1.7:  # the organ stands clear, so shows its pose
             starts.append(self._registered(sketch(signed_distance(blob))))
         evidence = Evidence.within(alike.holding(4 * alike.array - 2), scan)
-        return self._fit(make(coarse, self.volume / coarse.spacing**3), starts, search, evidence, PAPER_PULL, seed, report)
+        return self._fit(
+            make(coarse, self.volume / coarse.spacing**3), starts, search, evidence, PAPER_PULL, seed, report
+        )
 
     def _fit(
         self,

@@ -21,13 +21,13 @@ Watch = Callable[[float, np.ndarray], None]
 
 @dataclass(frozen=True)
 class Search:
-    beta: float = 2e-4  # the weight of the squared Mahalanobis distance
-    generations: int = 12
+    beta: float  # the weight of the squared Mahalanobis distance
+    generations: int
+    steps: int
     population: int = 16
-    searched_modes: int = 6  # CMA-ES moves these; the gradient steps move all
-    steps: int = 70
+    searched_modes: int = 10  # CMA-ES moves these; the gradient steps move all
     free: int | None = None  # how many directions of the shape space may move at all
-    pose_weight: float = 0.1  # of the pose's own Mahalanobis distance, relative to the shape's
+    pose_weight: float = 1.0  # of the pose's own Mahalanobis distance, relative to the shape's
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class BallSpace:
     def learn(cls, shapes: list[np.ndarray]) -> BallSpace:
         mean = procrustes_mean(shapes)
         # In the average orientation of the training shapes, which is the one to expect in a new scan.
-        upright = nearest_rotation(sum(normalised(shape)[:, :3].T @ mean[:, :3] for shape in shapes))
+        upright = nearest_rotation(np.sum([normalised(shape)[:, :3].T @ mean[:, :3] for shape in shapes], axis=0))
         mean[:, :3] = mean[:, :3] @ upright.T
         mean[:, 3] = np.mean([normalised(shape)[:, 3] for shape in shapes], axis=0)
         size = float(np.mean([np.linalg.norm(shape[:, :3] - shape[:, :3].mean(0)) for shape in shapes]))

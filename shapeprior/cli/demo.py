@@ -38,7 +38,6 @@ def run(arguments: Namespace) -> Status:
     for example in _EXAMPLES:
         for name in _FILES:
             check_output(Path(arguments.out, example.method, name), overwrite=arguments.overwrite)
-    print("The first run after an install also compiles, which takes a little longer.")
     for example in _EXAMPLES:
         _show(example, Path(arguments.out, example.method), arguments.overwrite)
     return Status.DONE

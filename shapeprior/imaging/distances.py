@@ -45,7 +45,9 @@ def signed_distance(field: Volume, level: float = 0.5) -> Volume:
     towards[:, rim] = np.array(np.nonzero(rim)) + steps / (steps**2).sum(0)  # now the nearest point of the surface
     nearest = np.ravel_multi_index(ndimage.distance_transform_edt(~rim, None, False, True), rim.shape)
     indices = np.ogrid[tuple(map(slice, rim.shape))]
-    squares = [(goal.ravel()[nearest] - own.astype(np.float32)) ** 2 for goal, own in zip(towards, indices, strict=True)]
+    squares = [
+        (goal.ravel()[nearest] - own.astype(np.float32)) ** 2 for goal, own in zip(towards, indices, strict=True)
+    ]
     distance = np.sqrt(squares[0] + squares[1] + squares[2])
     return field.holding(np.where(inside, distance, -distance) * np.float32(field.spacing))
 

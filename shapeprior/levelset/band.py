@@ -107,6 +107,7 @@ def _evolved(
     shape_reach: float,
 ) -> np.ndarray:
     values = np.empty(len(voxels), np.float32)
+    ease = max(2.0, 2.2 * smoothing)  # the speed levels off beyond this force; less would make curvature flow unstable
     for n in range(len(voxels)):
         i, j, k = voxels[n, 0], voxels[n, 1], voxels[n, 2]
         here = phi[i, j, k]
@@ -137,6 +138,8 @@ def _evolved(
         delta = min(1.0, (HALF_WIDTH + 0.3 - abs(here)) / 1.5) * (min(slope, 1.0) if abs(here) > 1 else 1.0)
         # Δφ - div(∇φ / |∇φ|), with the backward diffusion at flat places left out.
         internal = across + along * max(1 - 1 / slope, -0.2) * min(slope, 1.0)
-        moved = here + FASTEST * delta * force / np.sqrt(force * force + 4) + GAMMA * internal * min(slope, 1.0)
+        moved = (
+            here + FASTEST * delta * force / np.sqrt(force * force + ease * ease) + GAMMA * internal * min(slope, 1.0)
+        )
         values[n] = min(max(moved, -HALF_WIDTH), HALF_WIDTH)
     return values

@@ -39,7 +39,7 @@ class Problem:
 
 
 def evolve(
-    space: MapSpace, problem: Problem, weights: Weights, rounds: tuple[int, int] = (4, 4), report: Reporter = SILENT
+    space: MapSpace, problem: Problem, weights: Weights, rounds: tuple[int, int] = (3, 3), report: Reporter = SILENT
 ) -> Outline:
     """`rounds` are those on the coarse grid and those on the evidence's own."""
     evidence = problem.evidence

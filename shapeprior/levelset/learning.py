@@ -15,8 +15,8 @@ from shapeprior.levelset.prior import PAPER_ROUNDS, LevelSetPrior
 from shapeprior.levelset.space import Aligned, MapSpace
 from shapeprior.progress import Reporter
 
-UNTUNED = Weights(region=1.0, edge=1.0, shape=4.0, smoothing=2.0)
-CHOICES = {"shape": (1.0, 2.0, 4.0, 8.0), "edge": (0.3, 1.0, 3.0), "smoothing": (1.0, 2.0, 3.5)}
+UNTUNED = Weights(region=1.0, edge=2.0, shape=6.0, smoothing=1.5)
+CHOICES = {"shape": (1.5, 3.0, 6.0, 9.0), "edge": (0.7, 2.0, 3.5), "smoothing": (0.8, 1.5, 3.0)}
 
 
 @dataclass(frozen=True)

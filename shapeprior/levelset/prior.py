@@ -26,8 +26,9 @@ from shapeprior.levelset.space import MapSpace, clipped_distances
 from shapeprior.progress import Reporter
 
 # Learned log-odds mean the same for every organ, so these need no tuning.
-LEARNED = Weights(region=1.0, edge=0.0, shape=1.0, smoothing=1.0)
-PAPER_ROUNDS = (8, 3)
+LEARNED = Weights(region=1.0, edge=0.0, shape=1.0, smoothing=0.5)
+PAPER_ROUNDS = (6, 3)
+WIDEN = 1.5  # voxels at the boundary are partly something else, so they spread more than the first guess's
 
 
 @dataclass(frozen=True)
@@ -99,13 +100,13 @@ class LevelSetPrior:
             scan = scan.window(near - 4 * radius, near + 4 * radius)
         filtered = diffuse(scan.values)[0]
         coarse = filtered.resampled(max(filtered.spacing, min(2 * filtered.spacing, radius / 16)))
-        start, _ = first_guess(coarse, float(self.space.mean.array.max()), self.volume, levels, near)
+        start = first_guess(coarse, float(self.space.mean.array.max()), self.volume, levels, near)
         low, high = start.bounds(start.array)
         filtered = filtered.window(low - 0.7 * radius, high + 0.7 * radius)
         inside = start.on(filtered, fill=0.0).array > 0.5
         around = ndimage.maximum_filter(inside, 2 * max(2, round(0.15 * radius / filtered.spacing)) + 1) & ~inside
         organ = regions.Gaussian.of_most(filtered.array[inside])
-        organ = replace(organ, deviation=max(1.3 * organ.deviation, 0.03))
+        organ = replace(organ, deviation=max(WIDEN * organ.deviation, 0.04))
         log_odds = regions.log_odds(
             filtered, organ, regions.Gaussian.of(filtered.array[around if around.any() else inside])
         )

@@ -99,7 +99,7 @@ class Scans:
         if len(sides) > len(self.witnesses) / 2:
             return Pairing(True, max(sorted(set(sides)), key=sides.count))
         crops = all(labelled.is_crop and not self.lessons.large for _, labelled in self.witnesses)
-        return Pairing(crops and sum(symmetric) <= len(self.witnesses) / 2, None)
+        return Pairing(crops and int(sum(symmetric)) <= len(self.witnesses) / 2, None)
 
 
 def _image_of(specimen: Specimen) -> sitk.Image:

@@ -5,6 +5,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from shapeprior.appearance.evidence import Evidence
+from shapeprior.appearance.judge import CERTAIN
 from shapeprior.imaging.distances import signed_distance
 from shapeprior.imaging.geometry import indices_of
 from shapeprior.imaging.grids import Volume
@@ -42,15 +43,19 @@ def _flooded(
 ) -> np.ndarray:
     """Grows the side that is positive in `field` to take in `point` and what looks like it."""
     distance = signed_distance(field, 0.0)
-    gap = -float(distance.at(point[None])[0])
+    gap = max(-float(distance.at(point[None])[0]), 0.0)
     everywhere = field.positions(np.ones(field.array.shape, bool))
     away = np.linalg.norm(everywhere - point, axis=1).reshape(field.array.shape)
     smooth = field.holding(ndimage.gaussian_filter(values.on(field).array, 0.8))
-    unlike = np.abs(smooth.array - smooth.at(point[None])[0]) / max(float(smooth.array.std()), 0.01)
-    against = -sign * evidence.log_odds.on(field, fill=-8.0).array
-    against_here = float(field.holding(against).at(point[None])[0])
-    extent = min(reach, max(K[0] * gap + K[1] * field.spacing, 0.15 * reach))
-    score = 1 - (away / extent) ** 2 - (unlike / K[2]) ** 2 - np.maximum(against - against_here, 0) / K[3]
+    against = field.holding(-sign * evidence.log_odds.on(field, fill=-CERTAIN).array)
+    # An error is mostly a flat cap with the click near its middle: wide, but not much deeper than the click.
+    score = (
+        1
+        - (away / min(reach, 4.5 * gap + 0.55 * reach)) ** 2
+        - (np.maximum(-distance.array - gap, 0) / (0.7 * gap + 2 * field.spacing)) ** 2
+        - ((smooth.array - smooth.at(point[None])[0]) / max(0.7 * float(smooth.array.std()), 0.01)) ** 2
+        - np.maximum(against.array - against.at(point[None])[0], 0) / 3
+    )
     score = np.maximum(ndimage.gaussian_filter(np.maximum(score, -1), 0.7), 1 - away / (1.2 * field.spacing))
     for other in others:
         spared = np.linalg.norm(everywhere - other, axis=1).reshape(away.shape) - away
@@ -58,7 +63,9 @@ def _flooded(
     pieces = ndimage.label((score > 0) & (field.array <= field.spacing))[0]
     own = pieces[tuple(np.clip(np.round(field.index(point)).astype(int), 0, field.shape - 1))]
     taken = ndimage.binary_dilation(pieces == own) if own else np.zeros(away.shape, bool)
-    return np.where(taken, np.maximum(field.array, 2 * field.spacing * score), field.array)
-
-
-K = [3.0, 6.0, 0.8, 3.0]
+    grown = np.where(taken, np.maximum(field.array, 2 * field.spacing * score), field.array)
+    # What this has cut off from the other side changes with it.
+    rest = ndimage.label(np.pad(grown <= 0, 1, constant_values=True))[0][1:-1, 1:-1, 1:-1]
+    kept = [0, 1, *rest[tuple(np.clip(np.round(field.index(others)).astype(int), 0, field.shape - 1).T)]]
+    kept.append(np.bincount(rest.ravel(), minlength=2)[1:].argmax() + 1)
+    return np.where(np.isin(rest, kept), grown, field.spacing)

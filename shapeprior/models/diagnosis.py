@@ -32,7 +32,7 @@ def is_partial(organ: Volume, outline: Outline) -> bool:
         rows = np.moveaxis(seen, axis, 0)
         np.moveaxis(beyond, axis, 0)[:] |= ~(np.maximum.accumulate(rows) & np.maximum.accumulate(rows[::-1])[::-1])
     face = inside & seen & ndimage.binary_dilation(beyond)
-    return bool(face.sum() > 0.08 * np.pi * equivalent_radius(np.sum(inside & seen)) ** 2)
+    return bool(face.sum() > 0.08 * np.pi * equivalent_radius(np.count_nonzero(inside & seen)) ** 2)
 
 
 def disagreements(outline: Outline, mirrored: bool, most: int = 5) -> list[Disagreement]:

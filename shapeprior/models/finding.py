@@ -74,16 +74,18 @@ def is_pair(first: np.ndarray, second: np.ndarray, radius: float) -> bool:
 def _choose(model: Model, appearance: Appearance, scan: Scan, request: Request) -> list[Find]:
     near = None if request.side == "both" else request.near
     own = _best(appearance, scan, near, False, model.card.side)
-    if _accepted(own) and not model.card.paired:
+    if own.support > 2 * ENOUGH_SUPPORT and not model.card.paired:
         return [own]
     twin = _best(appearance, scan.mirrored(), near, True, OPPOSITE[model.card.side])
     finds = sorted(filter(_accepted, (own, twin)), key=lambda find: -find.support)
     if not finds:
         raise NotFoundError(_not_seen(model, scan, max(own.support, twin.support), near))
     if not model.card.paired:
+        if own.support >= max(ENOUGH_SUPPORT, 0.8 * twin.support):
+            return [own]
         raise NotFoundError(
-            f"The {model.card.name} is found only in the scan's mirror image. Its header may have left and right "
-            "swapped. If this is the other side of a paired organ, train the model with --paired."
+            f"The {model.card.name} fits the scan's mirror image better than the scan. Its header may have "
+            "left and right swapped. If this is the other side of a paired organ, train the model with --paired."
         )
     if len(finds) == 2 and is_pair(own.position, twin.position, appearance.locator.radius):
         own_side = "left" if own.position[0] > twin.position[0] else "right"

@@ -67,7 +67,7 @@ class Request:
                 if np.any((index < -slack) | (index >= np.array(image.GetSize()) - 1 + slack)):
                     raise InputError(
                         f"The {name} point {describe_point(point)} lies beyond the scan. "
-                        "Points are LPS millimetres; add --ras for RAS, as Slicer shows them."
+                        "Typed points are LPS millimetres, or RAS with --ras."
                     )
         voxels = [[tuple(np.floor(index + 0.5)) for index in indices_of(p, image)] for p in (self.inside, self.outside)]
         for point, voxel in zip(self.inside, voxels[0], strict=True):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import tempfile
 import time
-import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -185,12 +184,10 @@ def _check_outputs(work: list[_Job], ledger: Ledger, both_sides: bool, overwrite
 
 
 def _model_digest(model: Model) -> str:
-    """Of the file's members, because a zip also holds the time it was written."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.spmodel")
         model.save(path)
-        with zipfile.ZipFile(path) as archive:
-            return digest(repr([(name, digest(archive.read(name))) for name in sorted(archive.namelist())]).encode())
+        return digest(path.read_bytes())
 
 
 def _attempt(run: _Run, job: _Job) -> _Outcome:
