@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from shapeprior import InputError
 from shapeprior.gui.child.conversion import to_label, to_scan
+from shapeprior.imaging.reading import read_image
 from shapeprior.imaging.surfaces import mask_to_surface, points_of
 from shapeprior.scene import frames
 from shapeprior.scene.labels import read_label
@@ -57,6 +58,16 @@ def test_a_volume_keeps_its_voxels_and_their_places(flip, transformed):
     array = sitk.GetArrayFromImage(image)
     np.testing.assert_array_equal(array, slicer.util.arrayFromVolume(volume))
     np.testing.assert_allclose(ras_positions(image, array > 0.9), nodes.world_positions(volume, array > 0.9), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["scan.nii.gz", "scan.nrrd"])
+def test_a_loaded_volume_has_its_headers_numbers_to_the_last_bit(tmp_path, name):
+    image = sitk.Image(4, 5, 6, sitk.sitkInt16)
+    image.SetSpacing((1.44, 0.703, 4.8))
+    image.SetOrigin((-181.3, 77.7, -1203.9))
+    sitk.WriteImage(image, tmp_path / name)
+    read, loaded = read_image(tmp_path / name), to_scan(read_scan(nodes.load_volume(tmp_path / name)).voxels)
+    assert (loaded.GetSpacing(), loaded.GetOrigin()) == (read.GetSpacing(), read.GetOrigin())
 
 
 @pytest.mark.parametrize("distortion", ["tilt", "uneven", "shear"])

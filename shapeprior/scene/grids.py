@@ -18,7 +18,7 @@ def world_voxels(node: Node, array: np.ndarray, ijk_to_ras: np.ndarray) -> Voxel
     size = array.shape[::-1]
     parent = to_world_matrix(node)
     if parent is not None and _is_rectangular(parent @ ijk_to_ras):
-        return Voxels(array, RAS_LPS @ parent @ ijk_to_ras, size)
+        return Voxels(array, _as_in_header(RAS_LPS @ parent @ ijk_to_ras), size)
     if min(size) < 2:
         raise InputError(f"{node.GetName()} is a single slice. A 3D volume is needed.")
     indices = _lattice(size, 5)
@@ -27,6 +27,16 @@ def world_voxels(node: Node, array: np.ndarray, ijk_to_ras: np.ndarray) -> Voxel
         raise InputError(f"The transform of {node.GetName()} distorts it too much. Check it in the Transforms module.")
     local = from_world(node, moved(grid_to_world, _lattice(grid_size, _LATTICE_POINTS)))
     return Voxels(array, RAS_LPS @ grid_to_world, grid_size, moved(np.linalg.inv(ijk_to_ras), local))
+
+
+def _as_in_header(matrix: np.ndarray) -> np.ndarray:
+    """Slicer inverts a file's matrix twice. That disturbs the last bits, which is enough to move a boundary voxel.
+
+    A header holds single-precision numbers or short decimals, so a number that close to one of them was that one.
+    """
+    for exact in (matrix.round(8), matrix.astype(np.float32).astype(float)):
+        matrix = np.where(np.isclose(matrix, exact, rtol=1e-14, atol=1e-13), exact, matrix)
+    return matrix
 
 
 def _is_rectangular(matrix: np.ndarray) -> bool:
