@@ -17,7 +17,7 @@ from shapeprior.imaging.distances import signed_distance
 from shapeprior.imaging.grids import Volume, mask_from_field
 from shapeprior.levelset.evolution import Problem
 from shapeprior.levelset.shape_fit import PosedShape
-from shapeprior.models.segmenting import one_piece
+from shapeprior.imaging.distances import one_piece
 from Testing.benchmarks.trained import dice
 
 GEODESIC_CHOICES = {
@@ -26,7 +26,7 @@ GEODESIC_CHOICES = {
     "curvature": (0.3, 1.0, 3.0),
     "iterations": (15, 40, 100),
 }
-SHAPE_CHOICES = {"shape": (0.02, 0.1)}
+SHAPE_CHOICES = {"iterations": (40,), "shape": (0.02, 0.1)}  # few, because each iteration is slow
 CONVERGED = 0.005  # the RMS change at which ITK stops early
 
 
@@ -126,7 +126,8 @@ def tuned(peer, settings, choices, cases):
         return sum(dice(mask_from_field(one_piece(peer(tried, task)), truth), truth) for task, truth in cases)
 
     for name, values in choices.items():
-        settings = max((replace(settings, **{name: value}) for value in values), key=accuracy)
+        candidates = [replace(settings, **{name: value}) for value in values]
+        settings = max(candidates, key=accuracy) if len(candidates) > 1 else candidates[0]
     return settings
 
 

@@ -2,7 +2,8 @@
 
 python -m Testing.benchmarks.peers [fusion contours unet_hippocampus unet_liver] [--crops N] [--livers N]
 
-Every time is that of a call on an image in memory, with the model loaded and one call made before.
+`unet_liver` trains for as long as our liver model did, so it runs only when it is named.
+Every time is that of a call on an image in memory, with the model loaded. Ours and the U-Net are called once before.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import numpy as np
 from shapeprior.imaging.grids import mask_from_field
 from shapeprior.levelset.evolution import evolve
 from shapeprior.levelset.prior import PAPER_ROUNDS
-from shapeprior.models.segmenting import one_piece
+from shapeprior.imaging.distances import one_piece
 from shapeprior.threads import serial_blas
 from Testing.benchmarks.study_data import hippocampi
 from Testing.benchmarks.trained import dice, hippocampus_model, liver_fold, liver_model, run, scan, segmented
@@ -53,7 +54,7 @@ def fusion():
     atlases = [scan("hippocampus", case) for case in atlases]
     cases = [scan("hippocampus", case) for case in spread(others, OPTIONS.crops)]
     ours = measured("ShapePrior", partial(segmented, model), cases)
-    peer = measured("ANTs (no call before)", partial(fuse, atlases), cases, warm_up=False)
+    peer = measured("ANTs joint label fusion", partial(fuse, atlases), cases, warm_up=False)
     show_ratio(peer, ours)
     print(
         f"Training, then {STUDY} scans, extrapolated from these {len(cases)}: ShapePrior {training:.0f} + {STUDY} x "
@@ -123,7 +124,7 @@ def unet_liver():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sections", nargs="*")
+    parser.add_argument("sections", nargs="*", default=["fusion", "contours", "unet_hippocampus"])
     parser.add_argument("--crops", type=int, default=3, help="hippocampi for label fusion (default: 3)")
     parser.add_argument("--livers", type=int, default=3, help="livers for the contours (default: 3)")
     OPTIONS = parser.parse_args()
