@@ -21,8 +21,11 @@ def canals_kept(model):
     return [count_holes(model.prior.field(np.array(pose, float)).array > 0) >= 1 for pose in poses]
 
 
-def landmark_ranks(folder, count):
-    """(cases, landmarks): 0 where the nearest ball is the usual one, n where it is that ball's nth neighbour."""
+def landmark_balls(folder, count):
+    """Two (cases, landmarks) arrays about the ball nearest each landmark and the one that usually is.
+
+    The first is n where it is the usual one's nth neighbour, and the second whether the two overlap.
+    """
     meshes = sorted((folder / "meshes").glob("*.ply"))
     targets = [Target.of(clean_mask(read_mask(mesh))) for mesh in meshes]
     shapes = correspond(targets, [medial_balls(target, count) for target in targets], SILENT)
@@ -33,4 +36,8 @@ def landmark_ranks(folder, count):
     apart = np.mean([cdist(balls[:, :3], balls[:, :3]) for balls in shapes], axis=0)
     ranks = apart.argsort(1).argsort(1)
     usual = [min(column, key=lambda ball: ranks[ball, column].max()) for column in np.transpose(nearest)]
-    return ranks[usual, np.array(nearest)]
+    overlap = [
+        np.linalg.norm(balls[usual, :3] - balls[own, :3], axis=1) < balls[usual, 3] + balls[own, 3]
+        for balls, own in zip(shapes, nearest, strict=True)
+    ]
+    return ranks[usual, np.array(nearest)], np.array(overlap)

@@ -102,3 +102,10 @@ def test_the_air_above_a_table_is_not_a_blank():
     values = voxels(image)
     values[:, -5:-2, 10:-10] = 100 + np.random.default_rng(0).normal(0, 10, (48, 3, 80))
     assert Preprocessing(3.0, (-100.0, 300.0), textured=True)(holding(values, image)).seen.array.all()
+
+
+def test_the_ringing_of_a_resampled_mri_does_not_make_it_a_ct():
+    image, mask = make_case("bean", 0)
+    values = 10 * voxels(image)
+    values[::9, ::9, 0] = -90
+    assert Preprocessing.learn([Survey.of(holding(values, image), mask)] * 3, 1.0).window is None

@@ -159,11 +159,11 @@ def vertebra():
     show(f"rebuilt from {len(model.balls())} balls", model.training_dice)
     print(f"The canal is kept in {sum(vertebrae.canals_kept(model))} of 7 shapes")
     with serial_blas():
-        ranks = vertebrae.landmark_ranks(data_folder() / "vertebra", len(model.balls()))
+        ranks, overlap = vertebrae.landmark_balls(data_folder() / "vertebra", len(model.balls()))
     near = np.sum(ranks <= vertebrae.NEIGHBOURS)
     print(
         f"Of {ranks.size} landmarks, {np.sum(ranks == 0)} have the usual ball "
-        f"and {near} it or a neighbour (worst rank {ranks.max()})"
+        f"and {near} it or one of its {vertebrae.NEIGHBOURS} nearest (worst rank {ranks.max()}); {overlap.sum()} overlap it"
     )
 
 

@@ -15,12 +15,11 @@ from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
 import shapeprior
-from shapeprior.imaging.distances import occupancy
+from shapeprior.imaging.distances import occupancy, one_piece
 from shapeprior.imaging.grids import Volume, affine, mask_from_field
 from shapeprior.levelset.evolution import evolve
 from shapeprior.levelset.moments import SCALINGS, Moments, alignments
 from shapeprior.levelset.prior import PAPER_ROUNDS
-from shapeprior.models.segmenting import one_piece
 from shapeprior.threads import serial_blas
 from Testing import alterations
 from Testing.benchmarks.commands import timed_command

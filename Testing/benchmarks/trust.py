@@ -10,9 +10,9 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from shapeprior.imaging.distances import one_piece
 from shapeprior.imaging.grids import mask_from_field
 from shapeprior.imaging.reading import read_image
-from shapeprior.models.segmenting import one_piece
 from shapeprior.threads import serial_blas
 from Testing import alterations as alter
 from Testing.benchmarks.balls import BRAINS, unseen

@@ -184,3 +184,11 @@ def test_fitting_a_mask_carries_the_mean_surface_onto_it(model, kind):
         1
     )
     assert away.mean() < 0.7 * max(truth.GetSpacing())
+
+
+def test_a_correction_is_the_same_whatever_ran_before(model, kind):
+    image, other = make_case(kind, 28)[0], make_case(kind, 29)[0]
+    point = alter.centroid(model.segment(image).mask)
+    after_itself = model.segment(image, outside=[point]).mask
+    model.segment(other)
+    assert sitk.Hash(model.segment(image, outside=[point]).mask) == sitk.Hash(after_itself)

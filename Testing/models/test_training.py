@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
 
 import shapeprior
 from shapeprior import InputError, NotFoundError
 from shapeprior.imaging.grids import mirrored_image
 from shapeprior.imaging.surfaces import mask_to_surface
+from shapeprior.models import finding
 from shapeprior.synthetic import make_case
 from Testing import alterations as alter
 
@@ -132,3 +134,54 @@ def test_bad_training_sets_are_named():
     images[3] = sitk.RescaleIntensity(images[3])
     with pytest.raises(InputError, match="case 4 .* Hounsfield"):
         shapeprior.train_levelset(masks, images)
+
+
+def phantom(inside, seed):
+    """A noisy bright organ, from a test of (x, y, z) millimetres."""
+    rng = np.random.default_rng(seed)
+    organ = inside(np.moveaxis(np.indices((44, 44, 90))[::-1], 0, -1) - (45, 22, 22) + rng.uniform(-1, 1, 3), rng)
+    image = sitk.GetImageFromArray(50 + 50 * organ + rng.normal(0, 5, organ.shape))
+    return image, sitk.GetImageFromArray(organ.astype(np.uint8))
+
+
+def tube(at, rng):
+    return (np.hypot(at[..., 1] - 4 * np.sin(at[..., 0] / 15), at[..., 2]) < 2) & (np.abs(at[..., 0]) < 36)
+
+
+def turned_ellipsoid(at, rng):
+    return np.linalg.norm(at @ Rotation.random(None, rng).as_matrix() / (16, 9, 6), axis=-1) < 1
+
+
+@pytest.mark.parametrize("organ", [tube, turned_ellipsoid])
+def test_long_thin_organs_and_scans_in_any_pose(organ):
+    images, masks = zip(*(phantom(organ, seed) for seed in range(7)), strict=True)
+    model = shapeprior.train_balls(masks[:6], images[:6], balls=20, effort=0.06)
+    assert dice(model.segment(images[6]).mask, masks[6]) > 0.93
+
+
+def test_among_like_structures_a_point_chooses_and_without_one_none_is_chosen(bean_model):
+    model, (image, truth) = shapeprior.load_model(bean_model), make_case("bean", 20)
+    stack = sitk.GetImageFromArray(np.tile(alter.voxels(image), (2, 1, 1)))
+    with pytest.raises(NotFoundError, match="More than one"):
+        model.segment(stack)
+    for level in np.eye(2)[:, :, None, None, None]:
+        one = alter.holding(np.concatenate(level * alter.voxels(truth)) > 0, stack)
+        for options in ({"near": alter.centroid(one)}, {"inside": [alter.centroid(one)]}):
+            assert dice(model.segment(stack, **options).mask, one) > 0.95
+
+
+def test_scans_too_large_to_hold_finely_train_as_well(monkeypatch):
+    monkeypatch.setattr(finding, "ROOMY", 1000)
+    images, masks = beans(6)
+    assert dice(shapeprior.train_balls(masks[:5], images[:5], effort=0.06).segment(images[5]).mask, masks[5]) > 0.95
+
+
+def test_a_noise_free_phantom_is_not_diffused_away():
+    masks = beans(6)[1]
+    assert dice(shapeprior.train_levelset(masks[:5]).segment(masks[5] * 100).mask, masks[5]) > 0.93
+
+
+def test_labels_in_several_pieces_are_refused():
+    masks = [sitk.GetImageFromArray(np.tile(sitk.GetArrayFromImage(mask), (2, 1, 1))) for mask in beans(3)[1]]
+    with pytest.raises(InputError, match="several pieces"):
+        shapeprior.train_balls(masks)

@@ -12,6 +12,8 @@ from scipy.spatial.transform import Rotation
 from shapeprior.appearance.examples import Example
 from shapeprior.appearance.patches import Placement, Stencil
 
+STRETCH = 0.1
+
 
 @dataclass(frozen=True)
 class View:
@@ -28,7 +30,34 @@ class Augmenter:
     probes: np.ndarray  # (m, 3) offsets at which the truth is wanted
     radius: float  # of the organ
     calibrated: bool
+    upright: bool  # the training scans lay alike, so a scan that lies otherwise is wrong
     diseased: bool  # the organ is many voxels thick, so there is room for lesions and resections
+
+    def posed(self, points: np.ndarray, turn: float, rng: np.random.Generator) -> Placement:
+        """Stencils turned by about `turn` radians and stretched; a few find that the scan ends near them."""
+        count = len(points)
+        frames = Rotation.from_rotvec(rng.normal(0, turn if self.upright else np.pi, (count, 3))).as_matrix()
+        frames = frames @ (np.eye(3) + rng.normal(0, 0.5 * STRETCH, (count, 3, 3)))
+        frames *= np.exp(rng.normal(0, STRETCH, (count, 1, 1)))
+        boxes = Placement.upright(points).boxes
+        cut = np.flatnonzero(rng.random(count) < 0.15)
+        end, axis = rng.integers(2, size=len(cut)), rng.choice(3, len(cut), p=(0.15, 0.15, 0.7))
+        boxes[cut, end, axis] = points[cut, axis] + (2 * end - 1) * rng.exponential(0.3 * self.radius, len(cut))
+        return Placement(points.astype(float), frames, boxes)
+
+    def wrong_frames(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Frames through which the right anatomy looks wrong: flipped, turned far, or of quite another size."""
+        frames = np.tile(np.eye(3), (count, 1, 1))
+        kind = rng.choice(4, count, p=(0.2, 0.2, 0.4, 0.2) if self.upright else (0, 0, 0, 1))
+        frames[kind == 0, 0, 0] = -1
+        flips = np.array([(1, -1, 1), (1, 1, -1), (-1, -1, 1), (-1, 1, -1), (1, -1, -1), (-1, -1, -1)])
+        frames[kind == 1] *= flips[rng.integers(len(flips), size=np.sum(kind == 1))][:, None]
+        axes = Rotation.random(count, rng).apply([1, 0, 0])
+        turns = Rotation.from_rotvec(axes * rng.uniform(1.3, np.pi, (count, 1))).as_matrix()
+        turns[:, :, 0] *= rng.choice([-1, 1], (count, 1))
+        frames[kind == 2] = turns[kind == 2]
+        frames[kind == 3] *= (rng.uniform(2, 3, (count, 1, 1)) ** rng.choice([-1, 1], (count, 1, 1)))[kind == 3]
+        return frames
 
     def view(self, example: Example, placement: Placement, rng: np.random.Generator) -> View:
         pyramid = example.pyramids[rng.integers(len(example.pyramids))]
@@ -97,34 +126,6 @@ class Augmenter:
     def _soft(self, depth: np.ndarray) -> np.ndarray:
         """The share of each tap that lies inside a surface."""
         return np.clip(0.5 + depth / self.stencil.widths, 0, 1)
-
-
-def posed(points: np.ndarray, turn: float, stretch: float, radius: float, rng: np.random.Generator) -> Placement:
-    """Stencils turned by about `turn` radians and stretched; a few find that the scan ends near them."""
-    count = len(points)
-    frames = Rotation.from_rotvec(rng.normal(0, turn, (count, 3))).as_matrix()
-    frames = frames @ (np.eye(3) + rng.normal(0, 0.5 * stretch, (count, 3, 3)))
-    frames *= np.exp(rng.normal(0, stretch, (count, 1, 1)))
-    boxes = Placement.upright(points).boxes
-    cut = np.flatnonzero(rng.random(count) < 0.15)
-    end, axis = rng.integers(2, size=len(cut)), rng.choice(3, len(cut), p=(0.15, 0.15, 0.7))
-    boxes[cut, end, axis] = points[cut, axis] + (2 * end - 1) * rng.exponential(0.3 * radius, len(cut))
-    return Placement(points.astype(float), frames, boxes)
-
-
-def wrong_frames(count: int, rng: np.random.Generator) -> np.ndarray:
-    """Frames through which the right anatomy looks wrong: flipped, turned far, or of quite another size."""
-    frames = np.tile(np.eye(3), (count, 1, 1))
-    kind = rng.choice(4, count, p=(0.2, 0.2, 0.4, 0.2))
-    frames[kind == 0, 0, 0] = -1
-    flips = np.array([(1, -1, 1), (1, 1, -1), (-1, -1, 1), (-1, 1, -1), (1, -1, -1), (-1, -1, -1)])
-    frames[kind == 1] *= flips[rng.integers(len(flips), size=np.sum(kind == 1))][:, None]
-    axes = Rotation.random(count, rng).apply([1, 0, 0])
-    turns = Rotation.from_rotvec(axes * rng.uniform(1.3, np.pi, (count, 1))).as_matrix()
-    turns[:, :, 0] *= rng.choice([-1, 1], (count, 1))
-    frames[kind == 2] = turns[kind == 2]
-    frames[kind == 3] *= (rng.uniform(2, 3, (count, 1, 1)) ** rng.choice([-1, 1], (count, 1, 1)))[kind == 3]
-    return frames
 
 
 def _in_balls(offsets: np.ndarray, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:

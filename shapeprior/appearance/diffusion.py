@@ -14,8 +14,9 @@ MOST_STEPS = 30
 def diffuse(image: Volume) -> tuple[Volume, int]:
     """The filtered image, and the number of steps taken."""
     original = np.ascontiguousarray(image.array, np.float32)
-    differences = np.abs(np.diff(original[::2, ::2], axis=2))
-    if not differences.any():
+    lines = original[::2, ::2]
+    differences = np.abs(np.diff(lines, axis=2))[lines[..., 1:] > lines.min()]
+    if np.count_nonzero(differences) <= 0.4 * differences.size:  # no noise to remove
         return image, 0
     # Steps well above the usual one between neighbours are edges, and do not conduct.
     contrast = np.float32(1.5 * np.median(differences[differences > 0]))

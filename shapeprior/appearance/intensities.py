@@ -21,6 +21,7 @@ class Survey:
     highest: float
     organ: np.ndarray  # the 2nd, 50th and 98th percentiles
     textured: bool
+    negative: bool  # a good part of the scan lies well below zero, and not only the ringing of an interpolation
 
     @classmethod
     def of(cls, image: sitk.Image, mask: sitk.Image) -> Survey | None:
@@ -31,7 +32,10 @@ class Survey:
         if not organ.size or np.nanmin(voxels) == np.nanmax(voxels):
             return None
         textured = bool(np.mean(np.diff(organ) != 0) > 0.3)
-        return cls(float(np.nanmin(voxels)), float(np.nanmax(voxels)), np.percentile(organ, [2, 50, 98]), textured)
+        dark, bright = np.nanpercentile(voxels.ravel()[:: 1 + 2 * (voxels.size // 1_000_000)], [2, 98])
+        negative = bool(dark < min(-20, -0.05 * bright))
+        lowest, highest = float(np.nanmin(voxels)), float(np.nanmax(voxels))
+        return cls(lowest, highest, np.percentile(organ, [2, 50, 98]), textured, negative)
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,8 @@ class Preprocessing:
         dark, level, bright = np.median(organs, axis=0)
         spread = bright - dark
         # Hounsfield units run well below zero and mean the same in every scan.
-        calibrated = lowest <= -20 and spread > 0 and np.median(np.abs(organs[:, 1] - level)) < spread
+        negative = np.mean([survey.negative for survey in surveys]) >= 0.5
+        calibrated = negative and spread > 0 and np.median(np.abs(organs[:, 1] - level)) < spread
         window = float(max(lowest, dark - 2 * spread)), float(min(highest, bright + 1.5 * spread))
         return cls(spacing, window if calibrated else None, all(survey.textured for survey in surveys))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from shapeprior.appearance.augmentation import Augmenter, posed
+from shapeprior.appearance.augmentation import Augmenter
 from shapeprior.appearance.examples import Example
 from shapeprior.appearance.intensities import Scan
 from shapeprior.appearance.network import Network, Samples
@@ -48,7 +48,9 @@ class Judge:
         core = largest_piece(rough.array > min(0, rough.array.max() - 1))
         level = np.float32(np.median(scan.values.at(rough.positions(core))))
         low, high = rough.bounds(core)
-        grid = scan.values.window(low - 4 * self.band, high + 4 * self.band)
+        # The rough grid spans an average organ, which matters where the rough outline has lost a thin part.
+        reach = 4 * self.band
+        grid = scan.values.window(np.minimum(low - reach, rough.origin), np.maximum(high + reach, rough.far_corner))
         context = scan.values.window(grid.origin - self.stencil.reach, grid.far_corner + self.stencil.reach)
         pyramid = self.stencil.pyramid(context)
         inside = rough.holding(core).on(grid, fill=0.0).array > 0.3
@@ -56,7 +58,7 @@ class Judge:
 
         sums, counts = np.zeros((2, *(grid.shape + 2)), np.float32)
         asked = np.zeros(inside.shape, bool)
-        for _ in range(5):  # follow the organ where it runs on beyond the rough outline
+        for _ in range(20):  # follow the organ where it runs on beyond the rough outline
             wanted = _widened(inside & ~asked, round(self.band / grid.spacing)) & ~asked
             asked |= wanted
             for number in range(len(self.networks)):
@@ -80,7 +82,7 @@ class Judge:
         depths = example.depths[pool]
         chance = np.exp(-np.abs(depths) / (2.5 * self.stencil.spacing)) + 0.08 * (depths > -2.5 * self.band) + 1e-6
         points = example.nearby[rng.choice(pool, count, p=chance / chance.sum())]
-        placement = posed(points, 0.14, 0.1, self.radius, rng)
+        placement = augmenter.posed(points, 0.14, rng)
         # A scan is read at its voxels, where interpolation blurs nothing, so some samples must be too.
         sharp, grid = rng.random(count) < 0.15, example.pyramids[0][0]
         placement.points[sharp] = grid.position(np.round(grid.index(points[sharp])))

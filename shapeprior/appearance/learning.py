@@ -48,8 +48,9 @@ class _Pupil:
 class Lessons:
     """Collects training scans one at a time, keeping of each only what the networks will read."""
 
-    def __init__(self, radius: float, spacing: float, calibrated: bool, seed: int) -> None:
+    def __init__(self, radius: float, spacing: float, calibrated: bool, upright: bool, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
+        self._upright = upright
         self.large = radius > 20 * spacing
         coarse = Stencil(max(radius / 12, min(2 * spacing, radius / 4.5)), (3, 5, 5, 3 if self.large else 1))
         self._locator = Locator(coarse, radius, calibrated, np.zeros((0, 3)), 0.0)
@@ -63,9 +64,19 @@ class Lessons:
         """How much room a label needs around its organ."""
         return max(2.5 * self._judge.band, 2 * VOTING_REACH * self._judge.radius)
 
-    def add(self, labelled: LabelledScan) -> None:
-        crop = labelled.is_crop and not self.large
-        self._coarse.append(Example.of(labelled, self._locator.stencil, crop, self._rng))
+    @property
+    def coarse_spacing(self) -> float:
+        return self._locator.stencil.spacing
+
+    @property
+    def context(self) -> float:
+        """How much of a scan around its organ is read at full resolution."""
+        return self.margin + self._judge.stencil.reach
+
+    def add(self, overview: LabelledScan, labelled: LabelledScan) -> None:
+        """`overview` is the whole scan, which may be coarse; `labelled` may be cropped to the context."""
+        crop = overview.is_crop and not self.large
+        self._coarse.append(Example.of(overview, self._locator.stencil, crop, self._rng))
         self._fine.append(
             Example.of(labelled.near_organ(self._judge.stencil.reach), self._judge.stencil, crop, self._rng)
         )
@@ -97,7 +108,9 @@ class Lessons:
         rounds = max(6, round(rounds))
         pupils = []
         for stencil, rng in zip(subject.stencils, self._rng.spawn(len(subject.stencils)), strict=True):
-            augmenter = Augmenter(stencil, probes.astype(np.float32), subject.radius, subject.calibrated, self.large)
+            augmenter = Augmenter(
+                stencil, probes.astype(np.float32), subject.radius, subject.calibrated, self._upright, self.large
+            )
             optimiser = Optimiser(subject.widths(stencil), rounds * STEPS_PER_ROUND, rng)
             pupils.append(_Pupil(optimiser, subject.draw, examples, augmenter, rng))
         for done in range(rounds):

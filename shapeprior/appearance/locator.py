@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from shapeprior.appearance.augmentation import Augmenter, posed, wrong_frames
+from shapeprior.appearance.augmentation import Augmenter
 from shapeprior.appearance.examples import Example
 from shapeprior.appearance.intensities import Scan
 from shapeprior.appearance.network import Network, Samples, sigmoid
@@ -102,9 +102,9 @@ class Locator:
         kind = rng.choice(3, count, p=(0.5, 0.25, 0.25))
         elsewhere, wrong = kind == 1, kind == 2
         points[elsewhere] = example.anywhere[rng.integers(len(example.anywhere), size=elsewhere.sum())]
-        placement = posed(points, 0.2, 0.1, self.radius, rng)
+        placement = augmenter.posed(points, 0.2, rng)
         wrong |= elsewhere & (rng.random(count) < 0.3)
-        placement.frames[wrong] = placement.frames[wrong] @ wrong_frames(wrong.sum(), rng)
+        placement.frames[wrong] = placement.frames[wrong] @ augmenter.wrong_frames(wrong.sum(), rng)
         view = augmenter.view(example, placement, rng)
         self._spoil(view.taps, wrong, rng)
 

@@ -23,6 +23,10 @@ class Similarity:
     def __call__(self, balls: np.ndarray) -> np.ndarray:
         return np.column_stack([self.scale * balls[:, :3] @ self.rotation.T + self.shift, self.scale * balls[:, 3]])
 
+    @property
+    def degrees(self) -> float:
+        return float(np.degrees(np.arccos(np.clip((np.trace(self.rotation) - 1) / 2, -1, 1))))
+
     def inverse(self) -> Similarity:
         return Similarity(1 / self.scale, self.rotation.T, -self.shift @ self.rotation / self.scale)
 

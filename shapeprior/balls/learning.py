@@ -36,12 +36,12 @@ def learn_prior(
     labelled = correspond(targets, medial, report.part(0.4, 1))
 
     space = BallSpace.learn(labelled)
-    turns = [np.trace(best_similarity(space.mean, balls).rotation) for balls in labelled]
+    turns = [best_similarity(space.mean, balls).degrees for balls in labelled]
     prior = BallPrior(
         space,
         volume=float(np.mean([len(target.interior) * target.spacing**3 for target in targets])),
         spacing=float(np.mean([target.spacing for target in targets])),
-        upright=bool(np.median(turns) > 1 + 2 * np.cos(np.radians(30))),
+        upright=bool(np.median(turns) < 30),
         training_coefficients=np.array([space.coefficients(space.tangent(balls)) for balls in labelled]),
     )
     notes = [f"Each shape is held by {count} balls."]

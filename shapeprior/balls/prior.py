@@ -26,7 +26,7 @@ from shapeprior.progress import Reporter
 
 # Learned evidence has one clear optimum, which gradient steps reach without a global search.
 LEARNED = Search(beta=5e-5, generations=0, steps=70, pose_weight=0.1)
-PAPER = Search(beta=1.2e-2, generations=20, steps=30)
+PAPER = Search(beta=1.2e-2, generations=20, steps=30, pose_weight=2.0)
 # How hard the boundary is drawn to the fitted shape, in log-odds for each voxel of distance.
 LEARNED_PULL, PAPER_PULL = 0.25, 2.5
 
@@ -112,7 +112,10 @@ class BallPrior:
         search: Search = PAPER,
     ) -> Outline:
         """With the region or the edge energy. `spread` is that of the training set's organs, if it had images."""
-        centre = best_place(scan, self.field(np.zeros(0)), self.upright) if near is None else near
+        centre = near
+        if centre is None or spread is None:  # no locator has placed the organ
+            centre = best_place(scan, self.field(np.zeros(0)), self.upright, near)
+            search = replace(search, pose_weight=0.1, generations=2 * search.generations)
         start = self._placed(centre, self.space.size)
         box = skin.grid_around(start(self.space.mean), self.spacing, 0.5 * equivalent_radius(self.volume))
         if not self.upright:

@@ -70,3 +70,9 @@ def equivalent_radius(volume: float) -> float:
 def dice(first: np.ndarray, second: np.ndarray) -> float:
     """Of two masks, or expected Dice where one holds probabilities."""
     return float(2 * np.sum(first * second) / max(first.sum() + second.sum(), 1e-9))
+
+
+def one_piece(field: Volume) -> Volume:
+    """Without islands and cavities."""
+    wanted = filled(largest_piece(field.array > 0))
+    return field.holding(np.where(wanted == (field.array > 0), field.array, np.where(wanted, 1, -1) * field.spacing))

@@ -141,7 +141,8 @@ def from_image(
     """
     voxels = sitk.GetArrayViewFromImage(image)
     along_i, along_j, along_k = (
-        _averaging(count, step, spacing) for count, step in zip(image.GetSize(), image.GetSpacing(), strict=True)
+        _averaging(count, step, spacing)
+        for count, step in zip(image.GetSize(), _rounded(image.GetSpacing()), strict=True)
     )
 
     def shrink(slab: slice) -> np.ndarray:
@@ -152,8 +153,9 @@ def from_image(
     cubic = _average_planes(planes.reshape(1, len(planes), -1), *_banded(along_k), *_banded(None, planes[0].size))
     cubic = cubic.reshape(-1, *planes.shape[1:]).T
 
-    centre = apply(index_to_lps(image), (np.array(image.GetSize()) - 1) / 2)
-    direction = np.reshape(image.GetDirection(), (3, 3))
+    middle = apply(index_to_lps(image), (np.array(image.GetSize()) - 1) / 2)
+    centre = (middle / spacing).round(4) * spacing
+    direction = np.reshape(image.GetDirection(), (3, 3)).round(6)
     half = (np.array(cubic.shape) - 1) * spacing / 2
     own = Volume(cubic, -half, spacing)
     reach = np.round(np.abs(direction) @ half / (spacing / 2)) * (spacing / 2)
@@ -192,6 +194,11 @@ def cropped_image(image: sitk.Image, low: np.ndarray, high: np.ndarray) -> sitk.
     start, stop = index_range(corners(low, high), image)
     start = np.clip(start, 0, np.array(image.GetSize()) - 1)
     return sitk.RegionOfInterest(image, (np.clip(stop, start + 1, image.GetSize()) - start).tolist(), start.tolist())
+
+
+def _rounded(values: tuple[float, ...]) -> list[float]:
+    """Readers disagree about a header's last digits, which must not tip a rounding further on."""
+    return [float(f"{value:.6g}") for value in values]
 
 
 def _averaging(count: int, step: float, new_step: float, blur: float = 0.0) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -16,9 +16,10 @@ from shapeprior.appearance.learning import Lessons, working_spacing
 from shapeprior.appearance.locator import Locator
 from shapeprior.errors import InputError
 from shapeprior.imaging.distances import equivalent_radius
-from shapeprior.imaging.grids import MIRROR, mirrored_image
+from shapeprior.imaging.geometry import corners_of
+from shapeprior.imaging.grids import MIRROR, cropped_image, mirrored_image
 from shapeprior.imaging.masks import volume_ml
-from shapeprior.models.finding import ENOUGH_SUPPORT, is_pair
+from shapeprior.models.finding import ENOUGH_SUPPORT, is_pair, is_roomy
 from shapeprior.models.screening import Specimen
 from shapeprior.progress import Reporter
 
@@ -34,17 +35,24 @@ class Pairing:
 
 
 @dataclass(frozen=True)
+class Witness:
+    specimen: Specimen
+    overview: LabelledScan
+    detail: LabelledScan
+
+
+@dataclass(frozen=True)
 class Scans:
     """The training images, read and checked."""
 
     preprocessing: Preprocessing
     lessons: Lessons
-    witnesses: list[tuple[Specimen, LabelledScan]]
+    witnesses: list[Witness]
     levels: tuple[float, float]
     spread: float
 
     @classmethod
-    def read(cls, specimens: Sequence[Specimen], seed: int, report: Reporter) -> Scans:
+    def read(cls, specimens: Sequence[Specimen], upright: bool, seed: int, report: Reporter) -> Scans:
         surveys, voxel_sizes = [], []
         for number, specimen in enumerate(specimens):
             report(0.3 * number / len(specimens), "Reading the scans")
@@ -63,14 +71,14 @@ class Scans:
                     "while the others are in Hounsfield units. Correct it or leave it out."
                 )
 
-        lessons = Lessons(radius, preprocessing.spacing, preprocessing.window is not None, seed)
+        lessons = Lessons(radius, preprocessing.spacing, preprocessing.window is not None, upright, seed)
         witnesses, levels, spreads = [], [], []
         for number, specimen in enumerate(specimens):
             report(0.3 + 0.7 * number / len(specimens), "Preparing the scans")
-            labelled = LabelledScan.of(preprocessing(_image_of(specimen)), specimen.shape.mask, lessons.margin)
-            lessons.add(labelled)
+            overview, labelled = _prepared(specimen, preprocessing, lessons)
+            lessons.add(overview, labelled)
             if number % -(-len(specimens) // WITNESSES) == 0:
-                witnesses.append((specimen, labelled.near_organ(8 * radius)))
+                witnesses.append(Witness(specimen, overview.near_organ(12 * radius), labelled.near_organ(radius)))
             organ = regions.Gaussian.of_most(labelled.intensities)
             levels.append(organ.mean)
             spreads.append(organ.deviation / regions.contrast(labelled.near_organ(0).scan.values.array))
@@ -78,7 +86,7 @@ class Scans:
 
     def learn(self, effort: float, report: Reporter) -> tuple[Appearance, Pairing]:
         locator = self.lessons.locator(effort, report.part(0, 0.25))
-        support = float(np.median([_support(locator, labelled) for _, labelled in self.witnesses]))
+        support = float(np.median([_support(locator, witness.overview) for witness in self.witnesses]))
         if support < 0.05:
             raise InputError(
                 "The organ could not be found again in the training scans themselves. "
@@ -90,7 +98,8 @@ class Scans:
 
     def _pairing(self, locator: Locator, support: float) -> Pairing:
         sides, symmetric = [], []
-        for _, labelled in self.witnesses:
+        overviews = [witness.overview for witness in self.witnesses]
+        for labelled in overviews:
             for sighting in locator.sight(labelled.scan.mirrored(), count=1):
                 twin, centre = sighting.centre * MIRROR, labelled.centre
                 if sighting.support > ENOUGH_SUPPORT * support and is_pair(centre, twin, locator.radius):
@@ -98,13 +107,25 @@ class Scans:
                 symmetric.append(sighting.support > 0.75 * support and np.linalg.norm(twin - centre) < locator.radius)
         if len(sides) > len(self.witnesses) / 2:
             return Pairing(True, max(sorted(set(sides)), key=sides.count))
-        crops = all(labelled.is_crop and not self.lessons.large for _, labelled in self.witnesses)
+        crops = all(labelled.is_crop and not self.lessons.large for labelled in overviews)
         return Pairing(crops and int(sum(symmetric)) <= len(self.witnesses) / 2, None)
 
 
 def _image_of(specimen: Specimen) -> sitk.Image:
     image = specimen.case.read_image()
     return mirrored_image(image) if specimen.mirrored else image
+
+
+def _prepared(specimen: Specimen, fine: Preprocessing, lessons: Lessons) -> tuple[LabelledScan, LabelledScan]:
+    """The whole scan, and the scan at full resolution: the same, unless that would be very large."""
+    image, mask = _image_of(specimen), specimen.shape.mask
+    if not is_roomy(image, fine):
+        whole = LabelledScan.of(fine(image), mask, lessons.margin)
+        return whole, whole
+    box = corners_of(mask)
+    around = cropped_image(image, box.min(0) - lessons.context, box.max(0) + lessons.context)
+    detail = LabelledScan.of(fine(around), mask, lessons.margin)
+    return LabelledScan(replace(fine, spacing=lessons.coarse_spacing)(image), detail.organ), detail
 
 
 def _support(locator: Locator, labelled: LabelledScan) -> float:

@@ -22,9 +22,14 @@ if TYPE_CHECKING:
     from shapeprior.models.model import Model
 
 ENOUGH_SUPPORT = 0.35  # of what the training scans had
+CLOSE_RIVAL = 0.8  # of the best support: too close to choose between
 LEAST_VISIBLE = 0.2
 ROOMY, LARGEST = 25e6, 200e6  # working voxels: beyond the first a scan is searched coarsely, beyond the second refused
 OPPOSITE = {"left": "right", "right": "left", None: None}
+
+
+class AmbiguousError(NotFoundError):
+    """Several structures look like the organ."""
 
 
 @dataclass(frozen=True)
@@ -55,14 +60,19 @@ def find_organs(model: Model, image: sitk.Image, request: Request) -> list[Find]
         return [_unsighted(model, image, request)]
 
     appearance, fine = model.appearance, model.appearance.preprocessing
-    coarse = _voxels(image, fine.spacing) > ROOMY
-    scan = _prepared(image, replace(fine, spacing=appearance.locator.stencil.spacing) if coarse else fine)
-    finds = _choose(model, appearance, scan, request)
-    if coarse:
-        reach = 1.5 * np.abs(appearance.locator.voters).max() + appearance.locator.stencil.reach
-        scans = [fine(cropped_image(image, find.position - reach, find.position + reach)) for find in finds]
-        finds = [replace(f, scan=s.mirrored() if f.mirrored else s) for f, s in zip(finds, scans, strict=True)]
+    if not is_roomy(image, fine):
+        return _choose(model, appearance, fine(image), request)
+    overview = _prepared(image, replace(fine, spacing=appearance.locator.stencil.spacing))
+    reach, finds = 1.5 * np.abs(appearance.locator.voters).max() + appearance.locator.stencil.reach, []
+    for find in _choose(model, appearance, overview, request):
+        detail = fine(cropped_image(image, find.position - reach, find.position + reach))
+        finds.append(replace(find, scan=detail.mirrored() if find.mirrored else detail))
     return finds
+
+
+def is_roomy(image: sitk.Image, preprocessing: Preprocessing) -> bool:
+    """Whether a scan should be searched coarsely, and only the organ's surroundings prepared finely."""
+    return _voxels(image, preprocessing.spacing) > ROOMY
 
 
 def is_pair(first: np.ndarray, second: np.ndarray, radius: float) -> bool:
@@ -72,31 +82,44 @@ def is_pair(first: np.ndarray, second: np.ndarray, radius: float) -> bool:
 
 
 def _choose(model: Model, appearance: Appearance, scan: Scan, request: Request) -> list[Find]:
-    near = None if request.side == "both" else request.near
-    own = _best(appearance, scan, near, False, model.card.side)
-    if own.support > 2 * ENOUGH_SUPPORT and not model.card.paired:
-        return [own]
-    twin = _best(appearance, scan.mirrored(), near, True, OPPOSITE[model.card.side])
-    finds = sorted(filter(_accepted, (own, twin)), key=lambda find: -find.support)
+    near, radius = None if request.side == "both" else request.near, appearance.locator.radius
+    seen = _sighted(appearance, scan, near, False, model.card.side)
+    own = max((find.support for find in seen), default=0.0)
+    if model.card.paired or own < 2 * ENOUGH_SUPPORT:
+        twins = _sighted(appearance, scan.mirrored(), near, True, OPPOSITE[model.card.side])
+        if model.card.paired:
+            seen += twins
+        elif any(twin.support > max(ENOUGH_SUPPORT, own / CLOSE_RIVAL) for twin in twins):
+            raise NotFoundError(
+                f"The {model.card.name} fits the scan's mirror image better than the scan. Its header may have left "
+                "and right swapped. If this is the other side of a paired organ, train the model with --paired."
+            )
+    finds: list[Find] = []
+    for find in sorted(seen, key=lambda find: -find.support):
+        if find.support >= ENOUGH_SUPPORT and all(_apart(find, other.position) > radius for other in finds):
+            finds.append(find)
     if not finds:
-        raise NotFoundError(_not_seen(model, scan, max(own.support, twin.support), near))
-    if not model.card.paired:
-        if own.support >= max(ENOUGH_SUPPORT, 0.8 * twin.support):
-            return [own]
-        raise NotFoundError(
-            f"The {model.card.name} fits the scan's mirror image better than the scan. Its header may have "
-            "left and right swapped. If this is the other side of a paired organ, train the model with --paired."
+        raise NotFoundError(_not_seen(model, scan, max((find.support for find in seen), default=0.0), near))
+
+    first = finds[0] if near is None else min(finds, key=lambda find: _apart(find, near))
+    twins = [find for find in finds if model.card.paired and is_pair(first.position, find.position, radius)][:1]
+    rivals = [f for f in finds if f.support > CLOSE_RIVAL * first.support and all(f is not twin for twin in twins)]
+    if near is None and len(rivals) > 1:
+        places = " and ".join(describe_point(rival.position) for rival in rivals)
+        raise AmbiguousError(
+            f"More than one structure looks like the {model.card.name}: at {places}. Give a point in it."
         )
-    if len(finds) == 2 and is_pair(own.position, twin.position, appearance.locator.radius):
-        own_side = "left" if own.position[0] > twin.position[0] else "right"
-        finds = [replace(own, side=own_side), replace(twin, side=OPPOSITE[own_side])]
-        if near is not None and request.side is None:
-            return [min(finds, key=lambda find: np.linalg.norm(find.position - near))]
-        if model.one_sided and request.side is None:
-            return finds[:1]
-    else:
-        finds = finds[:1]
-    return _on_side(model, sorted(finds, key=lambda find: str(find.side)), request.side)
+    if not twins:
+        return _on_side(model, [first], request.side)
+    left, right = sorted([first, *twins], key=lambda find: -find.position[0])
+    pair = [replace(left, side="left"), replace(right, side="right")]
+    if near is not None and request.side is None:
+        return [pair[first is right]]
+    return _on_side(model, pair, request.side or (model.card.side if model.one_sided else None))
+
+
+def _apart(find: Find, point: np.ndarray) -> float:
+    return float(np.linalg.norm(find.position - point))
 
 
 def _on_side(model: Model, finds: list[Find], side: str | None) -> list[Find]:
@@ -113,22 +136,21 @@ def _on_side(model: Model, finds: list[Find], side: str | None) -> list[Find]:
     )
 
 
-def _best(appearance: Appearance, scan: Scan, near: np.ndarray | None, mirrored: bool, side: str | None) -> Find:
+def _sighted(
+    appearance: Appearance, scan: Scan, near: np.ndarray | None, mirrored: bool, side: str | None
+) -> list[Find]:
     click = near * MIRROR if mirrored and near is not None else near
-    for sighting in appearance.locator.sight(scan, click):
-        if sighting.visible >= LEAST_VISIBLE and _reaches(appearance.locator, sighting, click):
-            return Find(scan, sighting.centre, mirrored, side, sighting.support / appearance.support)
-    return Find(scan, None, mirrored, side, 0.0)
+    return [
+        Find(scan, sighting.centre, mirrored, side, sighting.support / appearance.support)
+        for sighting in appearance.locator.sight(scan, click)
+        if sighting.visible >= LEAST_VISIBLE and _reaches(appearance.locator, sighting, click)
+    ]
 
 
 def _reaches(locator: Locator, sighting: Sighting, click: np.ndarray | None) -> bool:
     if click is None:
         return True
     return bool(np.linalg.norm(sighting.centre + locator.voters - click, axis=1).min() < 0.7 * locator.radius)
-
-
-def _accepted(find: Find) -> bool:
-    return find.support >= ENOUGH_SUPPORT
 
 
 def _not_seen(model: Model, scan: Scan, support: float, near: np.ndarray | None) -> str:
@@ -155,13 +177,14 @@ def _not_seen(model: Model, scan: Scan, support: float, near: np.ndarray | None)
 def _unsighted(model: Model, image: sitk.Image, request: Request) -> Find:
     """With no classifier, the method itself must place the organ."""
     radius = equivalent_radius(model.prior.volume)
-    spacing = float(np.clip(min(image.GetSpacing()), radius / 30, radius / 6))
+    affordable = np.cbrt(_voxels(image, 1e-3 * radius) / 8e6) * 1e-3 * radius
+    spacing = float(np.clip(max(min(image.GetSpacing()), affordable), radius / 30, radius / 6))
     scan = _prepared(image, Preprocessing.untrained(image, spacing))
     if np.ptp(scan.values.array) < 1e-6:
         raise NotFoundError(f"No {model.card.name} was found: all of the scan's voxels have one value.")
     if request.side is not None and request.side == OPPOSITE[model.card.side]:
         return Find(scan.mirrored(), None if request.near is None else request.near * MIRROR, True, request.side)
-    return Find(scan, request.near, False, request.side or model.card.side)
+    return Find(scan, request.near, False, request.side)
 
 
 def _prepared(image: sitk.Image, preprocessing: Preprocessing) -> Scan:

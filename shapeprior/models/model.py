@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from shapeprior.errors import InputError
 from shapeprior.imaging.distances import dice
 from shapeprior.imaging.grids import MIRROR, mask_from_field, mirrored_image
 from shapeprior.imaging.labels import read_mask
-from shapeprior.imaging.masks import clean_mask, crop_mask
+from shapeprior.imaging.masks import clean_mask, crop_mask, volume_ml
 from shapeprior.imaging.writing import check_output
 from shapeprior.levelset.prior import LevelSetPrior
 from shapeprior.models.archive import write_archive
@@ -116,8 +117,14 @@ class Model:
         mask = read_mask(mask)
         organ = crop_mask(clean_mask(mask), 2)
         voxels = sitk.GetArrayViewFromImage(organ)
-        if np.count_nonzero(voxels) < 8:
-            raise InputError("The mask is empty, or nearly so, and no shape can be fitted to it.")
+        usual = self.prior.volume / 1000
+        if np.count_nonzero(voxels) < 8 or not usual / 20 < volume_ml(organ) < 20 * usual:
+            raise InputError(
+                f"The mask holds {volume_ml(organ):.4g} ml, and the model's average {self.card.name} {usual:.4g} ml. "
+                "Check the mask, and its units."
+            )
+        if modes is not None and (not isinstance(modes, Integral) or modes < 0):
+            raise InputError(f"The number of modes must be a whole number, 0 or more, not {modes!r}.")
 
         def fitted(mirrored: bool) -> tuple[float, ShapeFit]:
             coefficients, shape, carry = self.prior.fit_mask(mirrored_image(organ) if mirrored else organ, modes)

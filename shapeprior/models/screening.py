@@ -40,6 +40,7 @@ class Specimen:
 @dataclass(frozen=True)
 class Screened:
     specimens: list[Specimen]
+    upright: bool  # most lie in about one orientation
     paired: bool  # both sides occur
     side: str | None  # of the shapes as they now are, where the labels show it
     notes: list[str]
@@ -55,6 +56,7 @@ def screen(cases: Sequence[Case], paired: bool | None, report: Reporter) -> Scre
     if len(specimens) < FEWEST_SHAPES:
         names = ", ".join(case.name for case in cases)
         raise InputError(f"Training needs at least {FEWEST_SHAPES} shapes, and there are {len(specimens)}: {names}.")
+    _check_pieces([specimen.shape for specimen in specimens])
     _check_sizes([specimen.shape for specimen in specimens])
 
     notes = []
@@ -64,7 +66,7 @@ def screen(cases: Sequence[Case], paired: bool | None, report: Reporter) -> Scre
         cut = ", ".join(one.shape.name for one in specimens if not one.whole)
         notes.append(f"Cut off by the edge of the scan, so not used for the shape: {cut}.")
 
-    reflected = _check_likeness(specimens, report)
+    reflected, upright = _check_likeness(specimens, report)
     names = ", ".join(one.shape.name for one, flip in zip(specimens, reflected, strict=True) if flip)
     if names and paired is False:
         raise InputError(f"These are mirror images of the other cases: {names}. Check their headers.")
@@ -73,7 +75,11 @@ def screen(cases: Sequence[Case], paired: bool | None, report: Reporter) -> Scre
     specimens = [one.in_mirror() if flip else one for one, flip in zip(specimens, reflected, strict=True)]
     has_pairs = any(len(organs) == 2 for organs in split)
     return Screened(
-        specimens, has_pairs or sum(reflected) >= max(2, len(specimens) / 5), "left" if has_pairs else None, notes
+        specimens,
+        upright,
+        has_pairs or sum(reflected) >= max(2, len(specimens) / 5),
+        "left" if has_pairs else None,
+        notes,
     )
 
 
@@ -91,6 +97,15 @@ def _organs(case: Case, may_be_paired: bool) -> list[Specimen]:
                 Specimen(case, Shape(f"{case.name} (right)", crop_mask(pieces == right, 4))).in_mirror(),
             ]
     return [Specimen(case, Shape(case.name, case.mask))]
+
+
+def _check_pieces(shapes: Sequence[Shape]) -> None:
+    broken = [one.name for one in shapes if sitk.GetArrayFromImage(sitk.ConnectedComponent(one.mask, True)).max() > 1]
+    if len(broken) > len(shapes) / 2:
+        raise InputError(
+            f"Most labels, such as {broken[0]}, are in several pieces that are not a left and a right side. "
+            "A model outlines one piece, so train one for each."
+        )
 
 
 def _check_sizes(shapes: Sequence[Shape]) -> None:
@@ -117,8 +132,8 @@ def _has_cut_face(mask: sitk.Image) -> bool:
     return False
 
 
-def _check_likeness(specimens: Sequence[Specimen], report: Reporter) -> list[bool]:
-    """Which specimens are mirror images of most. Raises for one that is like the others in no pose."""
+def _check_likeness(specimens: Sequence[Specimen], report: Reporter) -> tuple[list[bool], bool]:
+    """Which specimens are mirror images of most, and whether most lie alike. Raises for one of another shape."""
     sketches = []
     for number, specimen in enumerate(specimens):
         report(0.5 * number / len(specimens), "Checking the cases")
@@ -126,18 +141,23 @@ def _check_likeness(specimens: Sequence[Specimen], report: Reporter) -> list[boo
     spreads = np.log([np.linalg.eigvalsh(np.cov(sketch[:, :3].T)) + np.mean(sketch[:, 3]) ** 2 for sketch in sketches])
     typical = sketches[int(np.abs(spreads - np.median(spreads, 0)).sum(1).argmin())]
 
-    reflected, mismatches = [], []
+    fits, turns = [], []
     for number, sketch in enumerate(sketches):
         report(0.5 + 0.5 * number / len(specimens), "Checking the cases")
-        direct, mirror = (register_from(one, typical, np.eye(3))[1] for one in (sketch, sketch * _REFLECTED))
-        turned = register(sketch, typical)[1]
-        # A shape in an unrelated pose may happen to fit the mirror better, but a turn then fits it better still.
-        reflected.append(mirror < 0.65 * direct and mirror < 1.2 * turned)
-        mismatches.append(min(turned, mirror))
+        as_it_lies, in_mirror = (register_from(one, typical, np.eye(3)) for one in (sketch, sketch * _REFLECTED))
+        at_best = register(sketch, typical)
+        fits.append((as_it_lies[1], in_mirror[1], at_best[1]))
+        turns.append((in_mirror if in_mirror[1] < 0.65 * as_it_lies[1] else at_best)[0].degrees)
+    direct, mirror, turned = np.transpose(fits)
+    upright = bool(np.mean(np.array(turns) < 40) > 0.6)
+    # A shape in an unrelated pose may happen to fit the mirror better, but a turn then fits it as well.
+    reflected = ((mirror < 0.65 * direct) & (mirror < (1.2 if upright else 0.7) * turned)).tolist()
+    mismatches = np.minimum(turned, mirror)
     for specimen, mismatch in zip(specimens, mismatches, strict=True):
         if specimen.whole and mismatch > max(0.04, 2.5 * np.median(mismatches)):
             raise InputError(
                 f"{specimen.shape.name} is {mismatch / np.median(mismatches):.1f} times as unlike the other shapes as "
                 "they are unlike each other. It may be another organ. Correct it or leave it out."
             )
-    return reflected if np.mean(reflected) <= 0.5 else [not flip for flip in reflected]
+    minority = reflected if np.mean(reflected) <= 0.5 else [not flip for flip in reflected]
+    return minority, upright

@@ -1,111 +1,84 @@
-"""From a scan to a result: find the organ, outline it, judge the outline, and put it on the scan's grid."""
+"""From a scan to a result: draft the outlines, honour the user's points, and put them on the scan's grid."""
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import SimpleITK as sitk
 
-from shapeprior.appearance.evidence import Evidence, Outline
-from shapeprior.balls.prior import BallPrior
-from shapeprior.imaging.distances import equivalent_radius, filled, largest_piece
+from shapeprior.imaging.distances import equivalent_radius
 from shapeprior.imaging.gaps import refuse_gaps
-from shapeprior.imaging.grids import MIRROR, Volume, mask_from_field
+from shapeprior.imaging.geometry import index_to_lps
+from shapeprior.imaging.grids import MIRROR, mask_from_field
 from shapeprior.imaging.masks import volume_ml
 from shapeprior.imaging.reading import read_image
-from shapeprior.models import diagnosis
 from shapeprior.models.correction import corrected, stamped
-from shapeprior.models.finding import Find, find_organs
+from shapeprior.models.drafting import Draft, draft_organs
+from shapeprior.models.finding import AmbiguousError
 from shapeprior.models.request import Request
 from shapeprior.models.result import Diagnostics, Result
-from shapeprior.progress import Reporter, Update
+from shapeprior.progress import Reporter
+from shapeprior.threads import chunks, parallel_map
 
 if TYPE_CHECKING:
     from shapeprior.models.model import Model
+
+# People correct a scan point by point, so its drafts are kept until the next scan. They do not depend on the points.
+_latest: list[tuple[Model, tuple[Any, ...], list[Draft]]] = []
 
 
 def segment(model: Model, source: Any, request: Request, report: Reporter) -> Result:
     report(0, "Reading the scan")
     image = read_image(source, bridge_gaps=True)
     request.check_points(image)
-    report(0.1, f"Looking for the {model.card.name}")
-    finds = find_organs(model, image, request)
-    results = []
-    for number, find in enumerate(finds):
-        share = report.part(0.25 + 0.75 * number / len(finds), 0.25 + 0.75 * (number + 1) / len(finds))
-        # An inside point belongs to the nearer side.
-        own = [
-            len(finds) == 1 or min(finds, key=lambda one: np.linalg.norm(one.position - point)) is find
-            for point in request.inside
-        ]
-        results.append(_segment_one(model, image, find, replace(request, inside=request.inside[own]), share))
+    try:
+        drafts = _drafts(model, image, request, report.part(0.1, 0.9))
+    except AmbiguousError:
+        if not len(request.inside):
+            raise
+        drafts = _drafts(model, image, replace(request, near=request.inside.mean(0)), report.part(0.1, 0.9))
+
+    report(0.9, "Drawing the mask")
+    owners = np.zeros(len(request.inside), int)
+    if len(drafts) > 1:  # an inside point belongs to the nearer side
+        owners = np.argmin([np.linalg.norm(request.inside - draft.find.position, axis=1) for draft in drafts], axis=0)
+    results = [
+        _finished(model, draft, image, request.inside[owners == number], request.outside)
+        for number, draft in enumerate(drafts)
+    ]
     result = results[0] if len(results) == 1 else _both(results)
     refuse_gaps(image, result.mask)
     report(1, "Done")
     return result
 
 
-def one_piece(field: Volume) -> Volume:
-    """Without islands and cavities."""
-    wanted = filled(largest_piece(field.array > 0))
-    return field.holding(np.where(wanted == (field.array > 0), field.array, np.where(wanted, 1, -1) * field.spacing))
-
-
-def _segment_one(model: Model, image: sitk.Image, find: Find, request: Request, report: Reporter) -> Result:
-    report(0, "Weighing the evidence")
-    learned = (
-        model.appearance.evidence(find.scan, find.centre) if model.appearance and find.centre is not None else None
-    )
-    fitting = report.part(0.4, 0.85)
-    outline = _outline(model, find, learned, request, _in_mirror(fitting) if find.mirrored else fitting)
-    organ = one_piece(outline.settled if request.refine else outline.shape)
-
-    report(0.85, "Checking the outline")
-    # Whichever energy drew the outline, the classifier is the better witness that it is the right organ.
-    quality = diagnosis.quality(organ, learned or outline.evidence, learned is not None)
-    partial = diagnosis.is_partial(organ, outline)
-    found_ml = np.sum((organ.array > 0) & outline.evidence.seen.array) * organ.spacing**3 / 1000
-    diagnosis.check_plausible(model.card.name, found_ml, model.prior.volume / 1000, partial, quality)
-
+def _drafts(model: Model, image: sitk.Image, request: Request, report: Reporter) -> list[Draft]:
+    voxels = sitk.GetArrayViewFromImage(image)
+    content = parallel_map(lambda slab: hashlib.sha256(voxels[slab].data).digest(), chunks(len(voxels), 32))
+    settings = np.asarray(request.near).tolist(), request.side, request.energy, request.refine, request.seed
+    key = content, voxels.shape, voxels.dtype, index_to_lps(image).tolist(), settings
     if len(request.inside) or len(request.outside):
-        inside, outside = (points * MIRROR if find.mirrored else points for points in (request.inside, request.outside))
-        radius = equivalent_radius(model.prior.volume)
-        organ = corrected(organ, find.scan.values, outline.evidence, inside, outside, radius)
+        for its_model, its_key, drafts in _latest:
+            if its_model is model and its_key == key:
+                return drafts
+    _latest.clear()
+    drafts = draft_organs(model, image, request, report)
+    _latest[:] = [(model, key, drafts)]
+    return drafts
+
+
+def _finished(model: Model, draft: Draft, image: sitk.Image, inside: np.ndarray, outside: np.ndarray) -> Result:
+    organ, find, has_points = draft.organ, draft.find, len(inside) or len(outside)
+    if has_points:
+        turned, radius = MIRROR if find.mirrored else 1, equivalent_radius(model.prior.volume)
+        organ = corrected(organ, find.scan.values, draft.evidence, inside * turned, outside * turned, radius)
     mask = mask_from_field(organ.mirrored() if find.mirrored else organ, image)
-    if len(request.inside) or len(request.outside):
-        mask = stamped(mask, request.inside, request.outside)
-    places = tuple(diagnosis.disagreements(outline, find.mirrored))
-    return Result(mask, volume_ml(mask), Diagnostics(quality, partial, request.energy, places), find.side)
-
-
-def _outline(model: Model, find: Find, learned: Evidence | None, request: Request, report: Reporter) -> Outline:
-    prior, appearance = model.prior, model.appearance
-    if request.energy == "learned" and learned:
-        return prior.outline(learned, request.seed, report)
-    if isinstance(prior, BallPrior):
-        spread = appearance.spread if appearance else None
-        return prior.outline_by_paper(find.scan, find.centre, spread, request.energy, request.seed, report)
-    levels = appearance.levels if appearance else None
-    # In a scan that shows little else, the paper's first guess needs no help.
-    near = find.centre if request.near is not None or model.card.paired or not appearance else None
-    return prior.outline_by_paper(prior.paper_problem(find.scan, levels, near), request.energy, report)
-
-
-def _in_mirror(report: Reporter) -> Reporter:
-    """Turns previews back from the mirror image."""
-
-    def reflect(update: Update) -> None:
-        def preview() -> Any:
-            from shapeprior.imaging.surfaces import make_surface, points_of, triangles_of
-
-            surface = update.preview() if update.preview else None
-            return make_surface(points_of(surface) * MIRROR, triangles_of(surface)[:, ::-1])
-
-        report(update.fraction, update.message, update.preview and preview)
-
-    return Reporter(reflect)
+    if has_points:
+        mask = stamped(mask, inside, outside)
+    return Result(mask, volume_ml(mask), draft.diagnostics, find.side)
 
 
 def _both(sides: list[Result]) -> Result:

@@ -120,7 +120,7 @@ def _train(
     with serial_blas():
         screened = screen(cases.cases, options.paired, report.part(0.02, 0.06))
         imaged = [specimen for specimen in screened.specimens if specimen.case.has_image]
-        scans = Scans.read(imaged, options.seed, report.part(0.06, 0.12)) if imaged else None
+        scans = Scans.read(imaged, screened.upright, options.seed, report.part(0.06, 0.12)) if imaged else None
         prior, rebuilt, notes = learn(screened, scans, report.part(0.12, 0.25 if scans else 1))
         appearance, pairing = (
             scans.learn(options.effort, report.part(0.25, 1)) if scans else (None, Pairing(False, None))
@@ -144,7 +144,8 @@ def _trials(
 ) -> list[levelset_learning.Trial]:
     numbers = {id(shape): number for number, shape in enumerate(screened.shapes)}
     trials = []
-    for done, (specimen, labelled) in enumerate(scans.witnesses[:count]):
+    for done, witness in enumerate(scans.witnesses[:count]):
+        specimen, labelled = witness.specimen, witness.detail
         report(done / count, "Choosing the weights")
         try:
             problem = prior.paper_problem(labelled.scan, scans.levels, labelled.centre)
