@@ -14,6 +14,7 @@ pytest.importorskip("qt", reason=MISSING)
 
 import slicer
 
+from shapeprior.gui import process
 from shapeprior.gui.jobs import CancelledError, Request
 from shapeprior.gui.scratch import Scratch, remove_abandoned
 from shapeprior.gui.worker import shared_worker
@@ -152,3 +153,16 @@ def test_scratch_folders_that_nobody_holds_are_removed(tmp_path):
     remove_abandoned(tmp_path)
     assert set(tmp_path.iterdir()) == {in_use.path, unrelated}
     in_use.remove()
+
+
+@posix_only
+def test_the_worker_starts_from_a_folder_with_non_latin_letters(app, tmp_path, monkeypatch):
+    folder = tmp_path / "Zoë's 扩展"
+    folder.symlink_to(CHECKOUT)
+    monkeypatch.setattr(process, "__file__", str(folder / "shapeprior" / "gui" / "process.py"))
+    worker = process.Process(tmp_path, None)
+    try:
+        app.run_until(lambda: worker.receive() or worker.pid or not worker.is_alive)
+        assert worker.pid, worker.last_words()
+    finally:
+        worker.stop()

@@ -188,12 +188,13 @@ def start():
 
 
 def add_launcher(folder, python):
-    """Like PythonSlicer, it runs Python as its child."""
+    """Like PythonSlicer, it runs Python as its child. Like Slicer 5.10's, it only takes ASCII arguments."""
     if os.name == "nt":
         (folder / "PythonSlicer.bat").write_text(f'@"{python}" %*\n')
     else:
         launcher = folder / "PythonSlicer"
-        launcher.write_text(f'#!/bin/sh\n"{python}" "$@"\nexit $?\n', encoding="utf-8")
+        ascii_only = """printf %s "$*" | LC_ALL=C grep -q '[^ -~]' && exit 2"""
+        launcher.write_text(f'#!/bin/sh\n{ascii_only}\n"{python}" "$@"\nexit $?\n', encoding="utf-8")
         launcher.chmod(0o755)
     os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
 

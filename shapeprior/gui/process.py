@@ -35,9 +35,12 @@ class Process:
         self._log, answers = scratch / f"{name}.log", scratch / f"{name}.answers"
         self._answers = answers.open("a+b", buffering=0)
         self._unread = b""
+        # Slicer 5.10's launcher garbles an argument that is not ASCII, so the folder is escaped.
+        root = str(Path(__file__).parents[2])
+        start = f"import sys; sys.path[0] = {root!a}; from shapeprior.gui.child.start import main; main()"
         with self._log.open("wb") as log:
             self._launcher = subprocess.Popen(
-                [python, "-X", "utf8", str(Path(__file__).parent / "child" / "start.py")],
+                [python, "-X", "utf8", "-c", start],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

@@ -1,16 +1,16 @@
-"""The script that PythonSlicer runs. The first line of its input says where to answer and where the packages are."""
+"""What PythonSlicer runs. The first line of its input says where to answer and where the packages are."""
 
 import json
 import os
 import sys
 from pathlib import Path
 
-if __name__ == "__main__":
+
+def main() -> None:
     # On Windows, loading a DLL can hang while another thread waits on standard input, so requests get their own.
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     settings = json.loads(requests.readline())
-    sys.path[0] = str(Path(__file__).parents[3])
     if settings["packages"]:
         sys.path.insert(0, settings["packages"])
 
