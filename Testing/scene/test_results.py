@@ -166,3 +166,12 @@ def test_the_views_jump_to_a_disagreement(volume):
     views.show_disagreement(result, 1)
     np.testing.assert_allclose(nodes.slice_centre(), (-4, -20, 30), atol=1e-4)
     assert results.disagreements_of(result).GetNthControlPointLabel(1) == "0.25 ml: the image says inside"
+
+
+def test_the_places_to_check_neither_take_the_users_clicks_nor_show_among_the_data(volume):
+    markups = slicer.modules.markups.logic()
+    own = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
+    markups.StartPlaceMode(True)
+    places = results.disagreements_of(add_result(volume, organ=box()))
+    assert markups.GetActiveListID() == own.GetID()
+    assert not slicer.mrmlScene.GetSubjectHierarchyNode().GetItemByDataNode(places)

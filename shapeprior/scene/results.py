@@ -209,10 +209,7 @@ def _remove_segment(result: Node, segment_id: str) -> None:
 def _write_disagreements(result: Node, scan: Scan, disagreements: Sequence[dict[str, Any]]) -> None:
     points = disagreements_of(result)
     if points is None:
-        points = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", f"{result.GetName()} places to check")
-        points.SetHideFromEditors(True)
-        points.CreateDefaultDisplayNodes()
-        points.SetLocked(True)
+        points = _add_hidden_point_list(f"{result.GetName()} places to check")
         points.SetAndObserveTransformNodeID(scan.result_transform_id)
         result.SetNodeReferenceID(_DISAGREEMENTS, points.GetID())
     points.SetDisplayVisibility(False)
@@ -220,3 +217,18 @@ def _write_disagreements(result: Node, scan: Scan, disagreements: Sequence[dict[
     for place in disagreements:
         position = moved(scan.lps_to_result, np.array(place["position"]))
         points.AddControlPoint(*position, f"{place['volume_ml']:.2g} ml: the image says {place['image_says']}")
+
+
+def _add_hidden_point_list(name: str) -> Node:
+    points = slicer.mrmlScene.CreateNodeByClass("vtkMRMLMarkupsFiducialNode")
+    points.UnRegister(None)
+    points.SetName(name)
+    points.SetHideFromEditors(True)  # Slicer's lists only heed this when the node is added
+    # Slicer makes each new list the one that takes the user's clicks.
+    markups = slicer.modules.markups.logic()
+    active = slicer.mrmlScene.GetNodeByID(markups.GetActiveListID())
+    slicer.mrmlScene.AddNode(points)
+    markups.SetActiveList(active)
+    points.CreateDefaultDisplayNodes()
+    points.SetLocked(True)
+    return points
