@@ -264,3 +264,12 @@ def test_label_maps_and_models_train_too(liver_panel, tmp_path):
     assert (logic.card(trained.path).shapes, logic.card(trained.path).scans) == (4, 0)
     with pytest.raises(shapeprior.InputError, match="already exists"):
         logic.train(labels, trained.path, label=5).wait()
+
+
+def test_a_scan_that_is_shown_some_time_after_it_was_added_is_chosen(app, liver_panel):
+    for seed in (1, 2):
+        volume = nodes.add_volume(make_case("bean", seed)[0])
+        app.run_for(0.05)
+        slicer.util.setSliceViewerLayers(background=volume)
+        app.run_for(0.05)
+        assert liver_panel.segment.volume.currentNode() is volume

@@ -94,12 +94,18 @@ class SegmentSection(Section):
 
     def _follow_new_volume(self) -> None:
         """Chooses a scan that was just loaded and is now shown, once, so that Apply does not take the last one."""
+        # A slow load processes events between adding the volume and showing it.
+        composites = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+        self.watch(composites, [vtkCommand.ModifiedEvent], self._on_views_changed)
         newest, chosen = _newest_volume(), self.volume.currentNode()
         if newest is not self._followed and newest in views.shown_scans():
             self._followed = newest
             keeper = frames.frame_keeper(newest)
             if keeper is None or chosen is None or keeper is not frames.frame_keeper(chosen):
                 self.volume.setCurrentNode(newest)
+
+    def _on_views_changed(self, *_: object) -> None:
+        self.panel.refresh_soon()
 
     def _build_card(self) -> None:
         self.card_box = ctk.ctkCollapsibleGroupBox()
