@@ -40,7 +40,8 @@ event.register("numba:compile", _CompilationNotice())
 
 def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
     """`function` must not call `parallel_map` itself. NUMBA_NUM_THREADS sets the number of threads."""
-    return list(_pool(os.getpid()).map(function, items))
+    items = list(items)
+    return [function(items[0])] if len(items) == 1 else list(_pool(os.getpid()).map(function, items))
 
 
 def chunks(count: int, size: int) -> list[slice]:

@@ -163,7 +163,8 @@ def vertebra():
     near = np.sum(ranks <= vertebrae.NEIGHBOURS)
     print(
         f"Of {ranks.size} landmarks, {np.sum(ranks == 0)} have the usual ball "
-        f"and {near} it or one of its {vertebrae.NEIGHBOURS} nearest (worst rank {ranks.max()}); {overlap.sum()} overlap it"
+        f"and {near} it or one of its {vertebrae.NEIGHBOURS} nearest (worst rank {ranks.max()}); "
+        f"{overlap.sum()} overlap it"
     )
 
 

@@ -13,11 +13,10 @@ import SimpleITK as sitk
 from scipy import ndimage, special
 
 from shapeprior.appearance.diffusion import diffuse
-from shapeprior.imaging.distances import signed_distance
+from shapeprior.imaging.distances import one_piece, signed_distance
 from shapeprior.imaging.grids import Volume, mask_from_field
 from shapeprior.levelset.evolution import Problem
 from shapeprior.levelset.shape_fit import PosedShape
-from shapeprior.imaging.distances import one_piece
 from Testing.benchmarks.trained import dice
 
 GEODESIC_CHOICES = {

@@ -14,8 +14,8 @@ from monai.losses import DiceCELoss
 from monai.networks.nets import UNet
 from monai.utils import set_determinism
 
-from shapeprior.imaging.grids import from_image, mask_from_field
 from shapeprior.imaging.distances import one_piece
+from shapeprior.imaging.grids import from_image, mask_from_field
 
 STRIDES = (2, 2, 2)
 LEARNING_RATE = 5e-3  # at its peak; it rises for the first twentieth of the time, then falls to zero

@@ -12,10 +12,10 @@ from functools import partial
 
 import numpy as np
 
+from shapeprior.imaging.distances import one_piece
 from shapeprior.imaging.grids import mask_from_field
 from shapeprior.levelset.evolution import evolve
 from shapeprior.levelset.prior import PAPER_ROUNDS
-from shapeprior.imaging.distances import one_piece
 from shapeprior.threads import serial_blas
 from Testing.benchmarks.study_data import hippocampi
 from Testing.benchmarks.trained import dice, hippocampus_model, liver_fold, liver_model, run, scan, segmented

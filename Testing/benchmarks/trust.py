@@ -5,6 +5,7 @@ python -m Testing.benchmarks.trust [prior users abnormal refusals clicks]
 
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -22,15 +23,15 @@ from Testing.benchmarks.trained import dice, hippocampus_model, liver_model, liv
 RIGHT_ORGAN = 0.75  # the Dice below which an accepted mask counts as wrong
 
 
-def classifier_alone(model, image):
-    """Its largest component, on what the scan shows."""
+def classifier_alone(model, image, notices_blanks=True):
+    """Its largest component."""
     with serial_blas():
-        prepared = model.appearance.preprocessing(image)
+        prepared = replace(model.appearance.preprocessing, textured=notices_blanks)(image)
         evidence = model.appearance.evidence(prepared, model.appearance.locator.sight(prepared)[0].centre)
     return mask_from_field(one_piece(evidence.log_odds), image)
 
 
-def liver_cases(every=2):
+def liver_cases(every=3):
     return [(model, *scan("liver", case)) for case, model in livers(every)]
 
 
@@ -38,16 +39,20 @@ def prior():
     """Dice of the classifier alone and of the full method"""
     damages = (alter.unchanged, alter.blanked_slab, alter.heavy_noise, alter.dark_lesion)
     for organ, cases, changes in (
-        ("hippocampus", [(hippocampus_model()[0], *case) for case in unseen(4)], damages),
-        ("hippocampus, 5 scans", [(hippocampus_model(5)[0], *case) for case in unseen(4)], damages[:1]),
+        ("hippocampus", [(hippocampus_model()[0], *case) for case in unseen(6)], damages),
+        ("hippocampus, 5 scans", [(hippocampus_model(5)[0], *case) for case in unseen(6)], damages[:1]),
         ("liver", liver_cases(), damages),
     ):
         for change in changes:
-            alone, full = [], []
+            alone, full, unaware = [], [], []
             for model, *case in cases:
                 image, truth = change(*case)
                 alone.append(dice(classifier_alone(model, image), truth))
                 full.append(dice(segmented(model, image), truth))
+                if change is alter.blanked_slab:
+                    unaware.append(dice(classifier_alone(model, image, notices_blanks=False), truth))
+            if unaware:
+                print(f"{organ}, alone and taking the blank for tissue: {np.mean(unaware):.4f}")
             print(
                 f"{organ}, {change.__name__}: alone {np.mean(alone):.4f}, full {np.mean(full):.4f}, "
                 f"refused {full.count(0)} of {len(full)}",
@@ -107,7 +112,7 @@ def wrong_livers():
         below = int(np.argwhere(alter.voxels(truth))[:, 0].min()) - 2
         if below * image.GetSpacing()[2] > 40:
             yield "below the liver", model, image[:, :, :below], None
-    for model, *case in liver_cases(3):
+    for model, *case in liver_cases(6):
         yield from (("rescaled", model, *alter.rescaled(*case, top)) for top in (1, 255))
         yield from (("flipped header", model, *alter.flipped_header(*case, axis)) for axis in range(3))
         for factors in (0.1, 0.5, 2, 10, 1 / np.array(case[0].GetSpacing()), (1, 1, 2)):
@@ -125,12 +130,12 @@ def refusals():
     for kind, model, image, truth in wrong_livers():
         count(f"liver model, {kind}", segmented(model, image), truth)
     model, rng = hippocampus_model()[0], np.random.default_rng(0)
-    cts = [image for kind, image in without_liver() if "CT" in kind] + [image for _, image, _ in liver_cases(4)]
+    cts = [image for kind, image in without_liver() if "CT" in kind] + [image for _, image, _ in liver_cases(12)]
     for image in cts:
         count("hippocampus model, CT", segmented(model, image), None)
     for image, labels in (scan("brain", case) for case in BRAINS):
         far = alter.positions(image)[(alter.depth(labels > 0) < -25) & (alter.voxels(image) > 0)]
-        for click in rng.choice(far, 15):
+        for click in rng.choice(far, 10):
             count("hippocampus model, a click far away", segmented(model, image, near=click), None)
         for axis in (1, 2):
             flipped, truth = alter.flipped_header(image, labels > 0, axis)

@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from shapeprior.imaging.grids import Volume, interpolate
+from shapeprior.imaging.grids import Volume
+from shapeprior.imaging.resampling import interpolate
 from shapeprior.threads import kernel
 
 Pyramid = list[Volume]

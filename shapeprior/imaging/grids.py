@@ -11,7 +11,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from shapeprior.imaging.geometry import apply, index_range, index_to_lps, place
-from shapeprior.threads import chunks, kernel, parallel_map
+from shapeprior.imaging.resampling import averaged, averaging, interpolate_points, warp
+from shapeprior.threads import chunks
 
 if TYPE_CHECKING:
     from vtkmodules.vtkCommonDataModel import vtkPolyData
@@ -82,21 +83,19 @@ class Volume:
 
     def resampled(self, spacing: float, blur: float = 0.0) -> Volume:
         """On a coarser or finer grid with the same centre; each voxel averages over at least `blur` millimetres."""
-        array = self.array.astype(np.float32, copy=False)
-        for count in self.array.shape:
-            array = np.tensordot(array, _averaging(count, self.spacing, spacing, blur), (0, 1))
+        array = averaged(self._floats(), [averaging(count, self.spacing, spacing, blur) for count in self.shape])
         centre = (self.origin + self.far_corner) / 2
         return Volume(array, centre - (np.array(array.shape) - 1) * spacing / 2, spacing)
 
     def at(self, positions: np.ndarray) -> np.ndarray:
         """Interpolated at (n, 3) positions; beyond the grid, the nearest voxel."""
-        return _interpolate_points(self._floats(), np.ascontiguousarray(self.index(positions), np.float64))
+        return interpolate_points(self._floats(), np.ascontiguousarray(self.index(positions), np.float64))
 
     def on(self, grid: Volume, grid_to_self: np.ndarray | None = None, fill: float | None = None) -> Volume:
         """Interpolated on another grid, through a 4 x 4 map of positions."""
         between = np.eye(4) if grid_to_self is None else grid_to_self
         index_map = np.linalg.inv(self.index_to_lps) @ between @ grid.index_to_lps
-        return grid.holding(_warp(self._floats(), index_map, grid.array.shape, fill))
+        return grid.holding(warp(self._floats(), index_map, grid.array.shape, fill))
 
     @property
     def index_to_lps(self) -> np.ndarray:
@@ -140,18 +139,9 @@ def from_image(
     The grid is centred on the image, so the order of the image's voxels makes no difference.
     """
     voxels = sitk.GetArrayViewFromImage(image)
-    along_i, along_j, along_k = (
-        _averaging(count, step, spacing)
-        for count, step in zip(image.GetSize(), _rounded(image.GetSpacing()), strict=True)
-    )
-
-    def shrink(slab: slice) -> np.ndarray:
-        values = prepare(voxels[slab]).astype(np.float32, copy=False)
-        return _average_planes(np.ascontiguousarray(values), *_banded(along_j), *_banded(along_i))
-
-    planes = np.concatenate(parallel_map(shrink, chunks(len(voxels), 1 + 2**21 // voxels[0].size)))
-    cubic = _average_planes(planes.reshape(1, len(planes), -1), *_banded(along_k), *_banded(None, planes[0].size))
-    cubic = cubic.reshape(-1, *planes.shape[1:]).T
+    steps = _rounded(image.GetSpacing()[::-1])
+    weights = [averaging(count, step, spacing) for count, step in zip(voxels.shape, steps, strict=True)]
+    cubic = averaged(voxels, weights, prepare).T
 
     middle = apply(index_to_lps(image), (np.array(image.GetSize()) - 1) / 2)
     centre = (middle / spacing).round(4) * spacing
@@ -174,9 +164,9 @@ def mask_from_field(field: Volume, reference: sitk.Image) -> sitk.Image:
         part = mask[tuple(map(slice, start, stop))]
         index_map = np.linalg.inv(field.index_to_lps) @ to_lps @ affine(np.eye(3)[::-1], start[::-1])
         values = field._floats()
-        for slab in chunks(len(part), 32):
+        for slab in chunks(len(part), 64):  # a fine scan's box would be large as floats
             shifted = index_map @ affine(np.eye(3), np.array([slab.start, 0, 0]))
-            part[slab] = _warp(values, shifted, part[slab].shape, -1.0) > 0
+            part[slab] = warp(values, shifted, part[slab].shape, -1.0) > 0
     image = sitk.GetImageFromArray(mask)
     image.CopyInformation(reference)
     return image
@@ -199,96 +189,3 @@ def cropped_image(image: sitk.Image, low: np.ndarray, high: np.ndarray) -> sitk.
 def _rounded(values: tuple[float, ...]) -> list[float]:
     """Readers disagree about a header's last digits, which must not tip a rounding further on."""
     return [float(f"{value:.6g}") for value in values]
-
-
-def _averaging(count: int, step: float, new_step: float, blur: float = 0.0) -> np.ndarray:
-    """(new, old) weights: the overlap of each old voxel with a box around each new one."""
-    new_count = max(2, round(count * step / new_step))
-    old = (np.arange(count) - (count - 1) / 2) * step
-    new = np.clip((np.arange(new_count) - (new_count - 1) / 2) * new_step, old[0], old[-1])
-    width = max(step, new_step, blur)
-    weights = np.clip((width + step) / 2 - np.abs(new[:, None] - old), 0, step)
-    weights[weights < 1e-3 * step] = 0
-    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
-
-
-def _banded(weights: np.ndarray | None, count: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's first column and its run of weights; None stands for the identity."""
-    if weights is None:
-        return np.arange(count), np.ones((count, 1), np.float32)
-    width = np.count_nonzero(weights, axis=1).max()
-    first = np.minimum((weights > 0).argmax(1), weights.shape[1] - width)
-    return first, np.take_along_axis(weights, first[:, None] + np.arange(width), 1)
-
-
-@kernel
-def _average_planes(
-    planes: np.ndarray, first_row: np.ndarray, row_weights: np.ndarray, first: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Zero weights are skipped, so that a missing (NaN) voxel spreads no further than it reaches."""
-    averaged = np.empty((len(planes), len(first_row), len(first)), np.float32)
-    row = np.empty(planes.shape[2], np.float32)
-    for plane in range(len(planes)):
-        for j in range(len(first_row)):
-            for i in range(len(row)):
-                row[i] = 0
-            for tap in range(row_weights.shape[1]):
-                weight, source = row_weights[j, tap], planes[plane, first_row[j] + tap]
-                if weight > 0:
-                    for i in range(len(row)):
-                        row[i] += weight * source[i]
-            for i in range(len(first)):
-                total = np.float32(0)
-                for tap in range(weights.shape[1]):
-                    if weights[i, tap] > 0:
-                        total += weights[i, tap] * row[first[i] + tap]
-                averaged[plane, j, i] = total
-    return averaged
-
-
-@kernel
-def _between(low: float, high: float, fraction: float) -> float:
-    """Exact at a voxel, even beside a missing one."""
-    return low if fraction < 1e-4 else high if fraction > 1 - 1e-4 else low + fraction * (high - low)
-
-
-@kernel
-def interpolate(array: np.ndarray, x: float, y: float, z: float) -> float:
-    """Trilinear, at an index that is clamped to the array."""
-    nx, ny, nz = array.shape
-    x, y, z = min(max(x, 0.0), nx - 1.0), min(max(y, 0.0), ny - 1.0), min(max(z, 0.0), nz - 1.0)
-    i, j, k = np.uint64(x), np.uint64(y), np.uint64(z)
-    u, v, w = np.uint64(min(x + 1, nx - 1.0)), np.uint64(min(y + 1, ny - 1.0)), np.uint64(min(z + 1, nz - 1.0))
-    x, y, z = x - i, y - j, z - k
-    near = _between(_between(array[i, j, k], array[i, j, w], z), _between(array[i, v, k], array[i, v, w], z), y)
-    far = _between(_between(array[u, j, k], array[u, j, w], z), _between(array[u, v, k], array[u, v, w], z), y)
-    return _between(near, far, x)
-
-
-@kernel
-def _interpolate_points(array: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    values = np.empty(len(indices), np.float32)
-    for n in range(len(indices)):
-        values[n] = interpolate(array, indices[n, 0], indices[n, 1], indices[n, 2])
-    return values
-
-
-def _warp(array: np.ndarray, index_map: np.ndarray, shape: tuple[int, ...], fill: float | None) -> np.ndarray:
-    warped = np.empty(shape, np.float32)
-    _warp_into(warped, array, np.ascontiguousarray(index_map), fill is not None, float(fill or 0))
-    return warped
-
-
-@kernel
-def _warp_into(warped: np.ndarray, array: np.ndarray, m: np.ndarray, filled: bool, fill: float) -> None:
-    nx, ny, nz = array.shape
-    for i in range(warped.shape[0]):
-        for j in range(warped.shape[1]):
-            for k in range(warped.shape[2]):
-                x = m[0, 0] * i + m[0, 1] * j + m[0, 2] * k + m[0, 3]
-                y = m[1, 0] * i + m[1, 1] * j + m[1, 2] * k + m[1, 3]
-                z = m[2, 0] * i + m[2, 1] * j + m[2, 2] * k + m[2, 3]
-                if filled and (min(x, y, z) < -0.76 or max(x - nx, y - ny, z - nz) > -0.24):
-                    warped[i, j, k] = fill
-                else:
-                    warped[i, j, k] = interpolate(array, x, y, z)

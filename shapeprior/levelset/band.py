@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapeprior.imaging.grids import Volume, interpolate
+from shapeprior.imaging.grids import Volume
+from shapeprior.imaging.resampling import interpolate
 from shapeprior.threads import chunks, kernel, parallel_map
 
 HALF_WIDTH = 3.0  # voxels

@@ -32,13 +32,13 @@ def is_partial(organ: Volume, outline: Outline) -> bool:
         rows = np.moveaxis(seen, axis, 0)
         np.moveaxis(beyond, axis, 0)[:] |= ~(np.maximum.accumulate(rows) & np.maximum.accumulate(rows[::-1])[::-1])
     face = inside & seen & ndimage.binary_dilation(beyond)
-    return bool(face.sum() > 0.08 * np.pi * equivalent_radius(np.count_nonzero(inside & seen)) ** 2)
+    return bool(face.sum() > 0.08 * np.pi * equivalent_radius(int(np.sum(inside & seen))) ** 2)
 
 
 def disagreements(outline: Outline, mirrored: bool, most: int = 5) -> list[Disagreement]:
     """Where the image is sure of one thing, well away from the fitted shape's boundary, and the shape says another."""
     log_odds, depth = outline.evidence.log_odds, outline.shape.array
-    margin = max(1.5 * log_odds.spacing, 0.07 * equivalent_radius(np.sum(depth > 0)) * log_odds.spacing)
+    margin = max(1.5 * log_odds.spacing, 0.07 * equivalent_radius(int(np.sum(depth > 0))) * log_odds.spacing)
     sure = (np.abs(log_odds.array) > 0.5) & outline.evidence.seen.array
     found = []
     for image_says, region in (
