@@ -9,6 +9,7 @@ from shapeprior.imaging.distances import dice, occupancy
 from shapeprior.imaging.grids import Volume
 from shapeprior.levelset.band import Band, Forces
 from shapeprior.levelset.edges import edge_force
+from shapeprior.models.diagnosis import disagreements
 from shapeprior.progress import SILENT
 from shapeprior.synthetic import make_case
 
@@ -85,3 +86,16 @@ def test_the_prior_of_a_cut_off_organ_keeps_its_size(lobe_model):
     # A prior squeezed to the moments of what is seen would close at the cut.
     assert np.mean(shape.on(cut).array[:, :, -1][face] > 0) > 0.9
     assert shape.on(cut).array[:, :, -1].max() > 12
+
+
+def test_a_lump_on_a_neck_is_cut_off_and_reported(lobe_model):
+    prior, organ = shapeprior.load_model(lobe_model).prior, occupancy(make_case("lobe", 31)[1], 3.0, 90)
+    truth, places = organ.array > 0.5, organ.positions(np.ones(organ.array.shape, bool))
+    arms = places - (organ.positions(truth).mean(0) + (0, 0, -100))
+    lump, neck = np.linalg.norm(arms, axis=1) < 36, (np.hypot(*arms.T[:2]) < 5) & (np.abs(arms[:, 2] - 50) < 50)
+    log_odds = organ.holding(np.where(truth | (lump | neck).reshape(truth.shape), 5, -5).astype(np.float32))
+    outline = prior.outline(Evidence(log_odds, organ.holding(np.ones(truth.shape, bool))), 0, SILENT)
+    assert dice(outline.settled.array > 0, truth) > 0.97
+    largest = disagreements(outline, mirrored=False)[0]
+    assert largest.image_says == "inside"
+    assert lump[np.linalg.norm(places - largest.position, axis=1).argmin()]

@@ -100,7 +100,7 @@ def test_a_cut_off_organ_is_outlined_and_called_partial(model, kind):
     assert dice(result.mask, truth[:, :, :top]) > 0.93
 
 
-def test_a_removed_lobe_is_not_filled_in_and_is_pointed_out(lobe_model):
+def test_a_removed_lobe_is_not_filled_in(lobe_model):
     image, whole = make_case("lobe", 26)
     image, truth = alter.resected(image, whole)
     result = shapeprior.load_model(lobe_model).segment(image)

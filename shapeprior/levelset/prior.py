@@ -20,6 +20,7 @@ from shapeprior.imaging.grids import Volume
 from shapeprior.levelset.edges import edge_force
 from shapeprior.levelset.evolution import Problem, Weights, evolve
 from shapeprior.levelset.first_guess import first_guess
+from shapeprior.levelset.leaks import without_leaks
 from shapeprior.levelset.moments import SCALINGS
 from shapeprior.levelset.shape_fit import PosedShape
 from shapeprior.levelset.space import MapSpace, clipped_distances
@@ -86,8 +87,10 @@ class LevelSetPrior:
 
     def outline(self, evidence: Evidence, seed: int, report: Reporter, weights: Weights = LEARNED) -> Outline:
         """The evolution under learned evidence."""
-        start = evidence.log_odds.holding(filled(evidence.main_piece))
-        return evolve(self.space, Problem(evidence, None, start), weights, report=report)
+        believed = without_leaks(self.space, evidence)
+        start = believed.log_odds.holding(filled(believed.main_piece))
+        outline = evolve(self.space, Problem(believed, None, start), weights, report=report)
+        return replace(outline, evidence=evidence)  # so that what was cut off shows as a disagreement
 
     def outline_by_paper(self, problem: Problem, energy_name: str, report: Reporter) -> Outline:
         weights = self.weights if energy_name == "region" else replace(self.weights, region=0.0)

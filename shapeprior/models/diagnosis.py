@@ -12,6 +12,7 @@ from shapeprior.models.result import Disagreement
 
 SMALLEST, LARGEST = 0.2, 3.5  # of the average training volume
 LEAST_QUALITY = 0.6
+LEAST_WITNESSED_QUALITY = 0.45  # where a paper's energy drew on an organ that the classifier has confirmed
 
 
 def quality(organ: Volume, evidence: Evidence, learned: bool) -> float:
@@ -56,13 +57,13 @@ def disagreements(outline: Outline, mirrored: bool, most: int = 5) -> list[Disag
     return sorted(found, key=lambda place: -place.volume_ml)[:most]
 
 
-def check_plausible(name: str, volume_ml: float, usual_ml: float, partial: bool, estimate: float) -> None:
+def check_plausible(name: str, volume_ml: float, usual_ml: float, partial: bool, estimate: float, least: float) -> None:
     if not SMALLEST * (0.5 if partial else 1) <= volume_ml / usual_ml <= LARGEST:
         raise NotFoundError(
             f"What was found holds {volume_ml:.4g} ml, and the model's average {name} holds {usual_ml:.4g} ml. "
             "It is probably something else, or the scan's voxel size is wrong."
         )
-    if estimate < LEAST_QUALITY:
+    if estimate < least:
         raise NotFoundError(
             f"The best outline of the {name} agrees too little with the scan: its Dice is estimated at {estimate:.2f}."
         )

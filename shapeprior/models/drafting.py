@@ -63,7 +63,8 @@ def _draft(model: Model, find: Find, request: Request, report: Reporter) -> Draf
     quality = diagnosis.quality(organ, learned or outline.evidence, learned is not None)
     partial = diagnosis.is_partial(organ, outline)
     found_ml = np.sum((organ.array > 0) & outline.evidence.seen.array) * organ.spacing**3 / 1000
-    diagnosis.check_plausible(model.card.name, found_ml, model.prior.volume / 1000, partial, quality)
+    least = diagnosis.LEAST_WITNESSED_QUALITY if learned and request.energy != "learned" else diagnosis.LEAST_QUALITY
+    diagnosis.check_plausible(model.card.name, found_ml, model.prior.volume / 1000, partial, quality, least)
     places = tuple(diagnosis.disagreements(outline, find.mirrored))
     return Draft(find, organ, outline.evidence, Diagnostics(quality, partial, request.energy, places))
 
