@@ -17,7 +17,7 @@ class Appearance:
     preprocessing: Preprocessing
     locator: Locator
     judge: Judge
-    support: float  # what the locator gives a usual training scan
+    support: float  # what the locator can be expected to give a usual scan
     levels: tuple[float, float]  # the range of the organ's median intensity
     spread: float  # of the organ's intensities, relative to the contrast around it
 

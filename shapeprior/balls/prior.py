@@ -28,7 +28,7 @@ from shapeprior.progress import Reporter
 LEARNED = Search(beta=5e-5, generations=0, steps=70, pose_weight=0.1)
 PAPER = Search(beta=1.2e-2, generations=20, steps=30, pose_weight=2.0)
 # How hard the boundary is drawn to the fitted shape, in log-odds for each voxel of distance.
-LEARNED_PULL, PAPER_PULL = 0.25, 2.5
+LEARNED_PULL, PAPER_PULL = 0.25, 5.0
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class BallPrior:
         blob = coarse.holding(largest_piece(coarse.array > 0.5))
         if 0.6 < blob.array.sum() * blob.spacing**3 / self.volume < 1.7:  # the organ stands clear, so shows its pose
             starts.append(self._registered(sketch(signed_distance(blob))))
-        evidence = Evidence.within(alike.holding(4 * alike.array - 2), scan)
+        evidence = Evidence.within(alike.holding(8 * alike.array - 4), scan)
         return self._fit(
             make(coarse, self.volume / coarse.spacing**3), starts, search, evidence, PAPER_PULL, seed, report
         )

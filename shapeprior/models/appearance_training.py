@@ -23,6 +23,7 @@ from shapeprior.models.finding import ENOUGH_SUPPORT, is_pair, is_roomy
 from shapeprior.models.screening import Specimen
 from shapeprior.progress import Reporter
 
+BEYOND_CROPS = 0.55  # a crop's edges help to place its organ, so whole scans get about this share of its support
 WITNESSES = 8  # training scans that are kept whole, to see what the trained locator makes of them
 
 
@@ -93,8 +94,14 @@ class Scans:
                 "Check that each label belongs to its image, or raise the effort."
             )
         pairing = self._pairing(locator, support)
+        if self._are_crops:
+            support *= BEYOND_CROPS
         judge = self.lessons.judge(effort, report.part(0.25, 1))
         return Appearance(self.preprocessing, locator, judge, support, self.levels, self.spread), pairing
+
+    @property
+    def _are_crops(self) -> bool:
+        return not self.lessons.large and all(witness.overview.is_crop for witness in self.witnesses)
 
     def _pairing(self, locator: Locator, support: float) -> Pairing:
         sides, symmetric = [], []
@@ -107,8 +114,7 @@ class Scans:
                 symmetric.append(sighting.support > 0.75 * support and np.linalg.norm(twin - centre) < locator.radius)
         if len(sides) > len(self.witnesses) / 2:
             return Pairing(True, max(sorted(set(sides)), key=sides.count))
-        crops = all(labelled.is_crop and not self.lessons.large for labelled in overviews)
-        return Pairing(crops and int(sum(symmetric)) <= len(self.witnesses) / 2, None)
+        return Pairing(self._are_crops and int(sum(symmetric)) <= len(self.witnesses) / 2, None)
 
 
 def _image_of(specimen: Specimen) -> sitk.Image:

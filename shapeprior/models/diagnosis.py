@@ -15,14 +15,18 @@ LEAST_QUALITY = 0.6
 LEAST_WITNESSED_QUALITY = 0.45  # where a paper's energy drew on an organ that the classifier has confirmed
 
 
-def quality(organ: Volume, evidence: Evidence, learned: bool) -> float:
-    """The Dice to expect if each voxel that the scan shows is organ with the probability that the evidence gives."""
-    log_odds, seen = evidence.log_odds, evidence.seen.array
-    inside = organ.on(log_odds, fill=-1.0).array > 0
-    # Other organs look the same to an intensity model, so only the outline's surroundings count.
+def quality(organ: Volume, outline: Outline, witness: Evidence | None) -> float:
+    """The Dice to expect if each voxel that the scan shows is organ with the probability that the evidence gives.
+
+    Other things may look the same, so only the outline's surroundings count. `witness` is the classifier's evidence
+    for an outline that was drawn without it; all of its organ counts.
+    """
+    evidence = witness or outline.evidence
+    inside = organ.on(evidence.log_odds, fill=-1.0).array > 0
     voxels = max(2, round(0.15 * equivalent_radius(inside.sum())))
-    counted = seen & ndimage.maximum_filter(inside | evidence.main_piece if learned else inside, 2 * voxels + 1)
-    return dice(inside[counted], sigmoid(log_odds.array[counted] * (1 if learned else 2)))
+    around = ndimage.maximum_filter(inside | witness.main_piece if witness else inside, 2 * voxels + 1)
+    counted = around & evidence.seen.array
+    return dice(inside[counted], sigmoid(evidence.log_odds.array[counted]))
 
 
 def is_partial(organ: Volume, outline: Outline) -> bool:

@@ -60,10 +60,11 @@ def _draft(model: Model, find: Find, request: Request, report: Reporter) -> Draf
 
     report(0.9, "Checking the outline")
     # Whichever energy drew the outline, the classifier is the better witness that it is the right organ.
-    quality = diagnosis.quality(organ, learned or outline.evidence, learned is not None)
+    witness = None if request.energy == "learned" else learned
+    quality = diagnosis.quality(organ, outline, witness)
     partial = diagnosis.is_partial(organ, outline)
     found_ml = np.sum((organ.array > 0) & outline.evidence.seen.array) * organ.spacing**3 / 1000
-    least = diagnosis.LEAST_WITNESSED_QUALITY if learned and request.energy != "learned" else diagnosis.LEAST_QUALITY
+    least = diagnosis.LEAST_WITNESSED_QUALITY if witness else diagnosis.LEAST_QUALITY
     diagnosis.check_plausible(model.card.name, found_ml, model.prior.volume / 1000, partial, quality, least)
     places = tuple(diagnosis.disagreements(outline, find.mirrored))
     return Draft(find, organ, outline.evidence, Diagnostics(quality, partial, request.energy, places))

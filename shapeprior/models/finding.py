@@ -96,7 +96,7 @@ def _choose(model: Model, appearance: Appearance, scan: Scan, request: Request) 
             )
     finds: list[Find] = []
     for find in sorted(seen, key=lambda find: -find.support):
-        if find.support >= ENOUGH_SUPPORT and all(_apart(find, other.position) > radius for other in finds):
+        if find.support >= ENOUGH_SUPPORT and not any(_same_place(appearance.locator, find, other) for other in finds):
             finds.append(find)
     if not finds:
         raise NotFoundError(_not_seen(model, scan, max((find.support for find in seen), default=0.0), near))
@@ -116,6 +116,13 @@ def _choose(model: Model, appearance: Appearance, scan: Scan, request: Request) 
     if near is not None and request.side is None:
         return [pair[first is right]]
     return _on_side(model, pair, request.side or (model.card.side if model.one_sided else None))
+
+
+def _same_place(locator: Locator, first: Find, second: Find) -> bool:
+    """Measured by the organ's own extent, since votes spread along a long one."""
+    assert first.centre is not None
+    shift = first.centre - (second.position * MIRROR if first.mirrored else second.position)
+    return bool(shift @ np.linalg.solve(np.cov(locator.voters.T), shift) < 4)
 
 
 def _apart(find: Find, point: np.ndarray) -> float:
