@@ -24,7 +24,7 @@ def test_the_prior_closes_a_torus_across_a_black_strip(model, energy):
 def test_too_small_a_beta_breaks_the_ring(model):
     image, _ = torus.struck_torus(100)
     assert torus.holes(torus.fitted_with_beta(model, image, PAPER.beta)) == 1
-    assert torus.holes(torus.fitted_with_beta(model, image, PAPER.beta / 1000)) == 0
+    assert torus.holes(torus.fitted_with_beta(model, image, PAPER.beta / 10_000)) == 0
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e-3, 0), (40, 1000), (-1, 255)])

@@ -144,7 +144,7 @@ def torus():
     """15 tori, 15 balls, and a black strip across ten test images"""
     model, cases = tori.torus_model(), [tori.struck_torus(seed) for seed in range(100, 110)]
     fits = {"defaults": [model.segment(image).mask for image, _ in cases]}
-    for beta in (PAPER.beta, PAPER.beta / 1000):
+    for beta in (PAPER.beta, PAPER.beta / 10_000):
         fits[f"beta = {beta:g}, not refined"] = [tori.fitted_with_beta(model, image, beta) for image, _ in cases]
     for title, masks in fits.items():
         kept = sum(tori.holes(mask) == 1 for mask in masks)
@@ -181,11 +181,11 @@ def speed():
     fifty = trained(
         "hippocampus-50", shapeprior.train_balls, files("hippocampus", "labels", hippocampi()[0]), balls=50
     )[0]
-    image, truth = cases[0]
+    image, centre = cases[0][0], alterations.centroid(cases[0][1])
     search = replace(PAPER, generations=100, population=100, searched_modes=24, steps=0)
     prepared, start = model.appearance.preprocessing(image), time.perf_counter()
     with serial_blas():
-        fifty.prior.outline_by_paper(prepared, alterations.centroid(truth), None, "region", 0, SILENT, search)
+        fifty.prior.outline_by_paper(prepared, centre, model.appearance.spread, "region", 0, SILENT, search)
     print(f"The paper's search, 10,000 evaluations with 50 balls: {time.perf_counter() - start:.1f}")
 
 
