@@ -21,7 +21,7 @@ def hippocampus():
     held_out = sorted(set(person.values()), key=int)[2::5]
     training, testing = ([case for case in person if (person[case] in held_out) == out] for out in (False, True))
     sources = (files("hippocampus", kind, training) for kind in ("labels", "images"))
-    model = shapeprior.train_balls(*sources, name="hippocampus", side="left", effort=2)
+    model = shapeprior.train_balls(*sources, name="hippocampus", side="left", effort=1.6)
     crops = [dice(model.segment(image), truth) for image, truth in (scan("hippocampus", case) for case in testing)]
     brains = [
         dice(side, labels == SIDES[side.side])
@@ -51,7 +51,7 @@ def hippocampus():
 def liver():
     # The one scan whose licence allows no derived work is kept for testing.
     rows = [row for row in read_table(data_folder() / "liver" / "cases.csv") if "CC BY-SA" in row["licence"]]
-    model = shapeprior.train_levelset(*liver_files(rows), name="liver", paired=False)
+    model = shapeprior.train_levelset(*liver_files(rows), name="liver", paired=False, effort=1.6)
     image, truth = scan("liver", "ircad17")
     score = shapeprior.score(model.segment(image).mask, truth)
     return model, {
@@ -69,7 +69,7 @@ def liver():
         "suits": "CT of adults in Hounsfield units, best in the portal venous phase, with slices up to 5 mm apart.",
         "accuracy": (
             f"Dice {score.dice:.3f} and mean surface distance {score.mean_distance_mm:.2f} mm on the one scan that it "
-            "was not trained on. The manual's benchmarks cross-validate the same training on 24 scans."
+            "was not trained on. The manual's benchmarks cross-validate a shorter training on 24 scans."
         ),
         "failures": (
             "It may miss large tumours at the surface and the tip of a long left lobe, and may take in stomach, heart, "

@@ -19,7 +19,7 @@ def data():
 def _trained(train, kind, folder):
     images, masks = zip(*(make_case(kind, seed) for seed in range(6)), strict=True)
     path = folder / f"{kind}.spmodel"
-    train(masks, images, name=kind, effort=0.1 if kind == "bean" else 0.06).save(path)
+    train(masks, images, name=kind, effort=0.15 if kind == "bean" else 0.1).save(path)
     return path
 
 

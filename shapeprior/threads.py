@@ -5,6 +5,7 @@ Work is cut the same way whatever the number of threads, so results do not depen
 
 import logging
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -39,9 +40,11 @@ event.register("numba:compile", _CompilationNotice())
 
 
 def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    """`function` must not call `parallel_map` itself. NUMBA_NUM_THREADS sets the number of threads."""
+    """NUMBA_NUM_THREADS sets the number of threads. Called from one of them, it works alone."""
     items = list(items)
-    return [function(items[0])] if len(items) == 1 else list(_pool(os.getpid()).map(function, items))
+    if len(items) == 1 or threading.current_thread().name.startswith(__name__):
+        return list(map(function, items))
+    return list(_pool(os.getpid()).map(function, items))
 
 
 def chunks(count: int, size: int) -> list[slice]:
@@ -56,4 +59,4 @@ def serial_blas() -> Any:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool without its threads."""
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, __name__)

@@ -6,38 +6,10 @@ from scipy.stats import norm
 from shapeprior.appearance import regions
 from shapeprior.appearance.diffusion import MOST_STEPS, diffuse
 from shapeprior.appearance.intensities import Preprocessing, Survey
-from shapeprior.appearance.network import BATCH, Network, Optimiser, Samples, sigmoid
-from shapeprior.appearance.patches import Placement, Stencil
+from shapeprior.appearance.patches import Cube, Placement, Stencil
 from shapeprior.imaging.grids import Volume
 from shapeprior.synthetic import make_case
 from Testing.alterations import holding, voxels
-from Testing.truths import finite_differences
-
-
-def test_back_propagation():
-    rng = np.random.default_rng(0)
-    layers = [rng.normal(size=(a + 1, b)) for a, b in ((4, 6), (6, 5), (5, 2))]
-    features, pull = rng.normal(size=(9, 4)), rng.normal(size=(9, 2))
-    network = Network(tuple(layers))
-    for number, gradient in enumerate(network.gradients(network.activations(features), pull)):
-
-        def loss(layer, number=number):
-            return np.sum(Network((*layers[:number], layer, *layers[number + 1 :]))(features) * pull)
-
-        assert gradient == pytest.approx(finite_differences(loss, layers[number]), abs=1e-5)
-
-
-def test_a_network_learns_true_probabilities_and_ignores_masked_targets():
-    rng, count = np.random.default_rng(0), 400 * BATCH
-    features = rng.normal(size=(count, 2)).astype(np.float32)
-    chance, counted = sigmoid(2 * features[:, 0] * features[:, 1]), rng.random(count) < 0.5
-    targets = np.column_stack([rng.random(count) < chance, np.where(counted, features[:, 0], 99)]).astype(np.float32)
-    optimiser = Optimiser((2, 32, 32, 2), 400, rng)
-    weights = np.column_stack([np.ones(count), counted]).astype(np.float32)
-    optimiser.learn(Samples(features, targets, weights, 1), np.arange(count))
-    outputs = optimiser.network(features[:2000])
-    assert np.abs(sigmoid(outputs[:, 0]) - chance[:2000]).mean() < 0.03
-    assert np.abs(outputs[:, 1] - features[:2000, 0]).mean() < 0.05
 
 
 def test_a_turned_stencil_reads_a_ramp_at_every_scale():
@@ -47,6 +19,13 @@ def test_a_turned_stencil_reads_a_ramp_at_every_scale():
     placement.frames[0] = [[0, 1.2, 0], [-1, 0, 0], [0, 0.3, 1]]
     expected = (placement.points[0] + stencil.offsets @ placement.frames[0].T) @ slope
     assert stencil.read(stencil.pyramid(ramp), placement)[0] == pytest.approx(expected, abs=0.05)
+
+
+def test_a_bent_cube_moves_smoothly_and_by_about_what_was_asked():
+    cube = Cube.of(2.0, 24)
+    moves = (cube.bent(3.0, np.random.default_rng(0)).offsets - cube.offsets).reshape(24, 24, 24, 3)
+    assert 1.2 < moves.std() < 3.0
+    assert max(np.abs(np.diff(moves, axis=axis)).max() for axis in range(3)) < cube.spacing
 
 
 def test_diffusion_stops_by_itself_having_removed_noise_and_kept_the_edge():

@@ -125,20 +125,14 @@ def test_wild_coordinates_still_give_real_balls():
 
 
 @pytest.mark.parametrize("shapes", [family(), family(1) * 4], ids=["fewer shapes than dimensions", "duplicates"])
-def test_mahalanobis_distance_is_that_of_the_regularised_covariance(shapes):
+def test_the_search_penalises_the_mahalanobis_distance_of_the_regularised_covariance(shapes):
     space = BallSpace.learn(shapes)
     covariance = space.modes.T * (space.variances - space.noise) @ space.modes
     covariance += space.noise * np.eye(len(covariance))
-    tangent = space.tangent(family(12)[-1])
-    assert space.squared_mahalanobis(tangent) == pytest.approx(tangent @ np.linalg.solve(covariance, tangent))
-
-
-def test_the_search_penalises_the_mahalanobis_distance():
-    space = BallSpace.learn(family())
     objective = Objective(space, random_pose(0), lambda balls, shrink: (0.0, None), Search(1.0, 0, 0))
     parameters = np.append(np.zeros(8), np.random.default_rng(0).normal(0, 0.5, objective.dimension - 8))
-    balls = objective.skin(parameters)[0]
-    assert objective.value(parameters) == pytest.approx(space.squared_mahalanobis(space.tangent(balls)), rel=0.05)
+    tangent = space.tangent(objective.skin(parameters)[0])
+    assert objective.value(parameters) == pytest.approx(tangent @ np.linalg.solve(covariance, tangent), rel=0.05)
 
 
 def quadratic(goal):

@@ -127,17 +127,17 @@ def brains():
 
 def shrinkage():
     """Measured against planted loss of volume"""
-    model, true, measured = hippocampus_model()[0], [], []
+    model, planted, true, measured = hippocampus_model()[0], (0.1, 0.2, 0.3), [], []
     for image, truth in unseen(5):
         image = sitk.Cast(image, sitk.sitkFloat32)
         before = model.segment(image).volume_ml
-        for loss in (0.1, 0.2, 0.3):
+        for loss in planted:
             smaller, its_truth = alterations.shrunken(image, truth, loss)
             true.append(1 - volume_ml(its_truth) / volume_ml(truth))
             measured.append(1 - model.segment(smaller).volume_ml / before)
-    print(
-        f"Slope {np.polyfit(true, measured, 1)[0]:.3f}; through zero {np.dot(true, measured) / np.dot(true, true):.3f}"
-    )
+    for title, losses in (("counted in the resampled label", true), ("as planted", np.resize(planted, len(true)))):
+        slope, through_zero = np.polyfit(losses, measured, 1)[0], np.dot(losses, measured) / np.dot(losses, losses)
+        print(f"Against the loss {title}: slope {slope:.3f}; through zero {through_zero:.3f}")
 
 
 def torus():

@@ -63,12 +63,14 @@ def prior():
 def changed_livers(changes):
     cases = liver_cases()
     clean = np.array([dice(segmented(model, image), truth) for model, image, truth in cases])
+    judged = []
     for change in changes:
         results = []
         for model, *case in cases:
             image, truth = change(*case)
             result = segmented(model, image)
             results.append((dice(result, truth), bool(result and result.diagnostics.partial)))
+            judged += [(results[-1][0], result.diagnostics.quality)] if result else []
         scores, partial = np.transpose(results)
         kept = scores > 0
         print(
@@ -76,6 +78,7 @@ def changed_livers(changes):
             f"worst {scores[kept].min():.3f}, refused {np.sum(~kept)}, partial {partial.sum():.0f} of {len(cases)}",
             flush=True,
         )
+    print(f"Over these, the quality estimate correlates with Dice at {np.corrcoef(np.transpose(judged))[0, 1]:.2f}")
 
 
 def users():

@@ -8,7 +8,7 @@ from scipy import ndimage
 from shapeprior import InputError
 from shapeprior.imaging.labels import read_mask
 from shapeprior.imaging.masks import clean_mask, crop_mask, mask_on_grid, volume_ml
-from shapeprior.imaging.points import describe_point, read_named_points, read_points
+from shapeprior.imaging.points import describe_point, read_named_points
 from Testing.imaging.phantoms import array, assert_same, ball, image_of, positions, save
 
 ORGAN = ball()
@@ -114,7 +114,7 @@ def test_point_lists(tmp_path):
 def test_a_bad_point_list_is_named(tmp_path, text):
     (tmp_path / "a.json").write_text(text)
     with pytest.raises(InputError, match="a.json"):
-        read_points(tmp_path / "a.json")
+        read_named_points(tmp_path / "a.json")
 
 
 def test_a_point_is_named_by_the_patients_sides():

@@ -11,7 +11,7 @@ from shapeprior import InputError
 from shapeprior.imaging.labels import read_mask
 from shapeprior.imaging.masks import volume_ml
 from shapeprior.imaging.meshes import read_surface
-from shapeprior.imaging.points import read_points
+from shapeprior.imaging.points import read_named_points
 from shapeprior.imaging.reading import read_image, read_volumes
 from shapeprior.imaging.surfaces import points_of, triangles_of
 from Testing.imaging.phantoms import array, matrix, positions
@@ -151,7 +151,7 @@ def test_contours_are_no_surface(formats):
 
 
 def test_point_list_in_ras(formats):
-    points = read_points(formats / "landmarks.mrk.json")
+    points = read_named_points(formats / "landmarks.mrk.json")[1]
     assert points.shape == (32, 3)
     assert points[0] == pytest.approx((0.231, -2.933, -4.899), abs=1e-3)
     assert points.max(axis=0) == pytest.approx((34.727, 81.469, 27.66), abs=1e-3)

@@ -22,11 +22,11 @@ class Appearance:
     spread: float  # of the organ's intensities, relative to the contrast around it
 
     def __post_init__(self) -> None:
-        for part in (self.locator, self.judge):
-            if [network.widths for network in part.networks] != list(map(part.widths, part.stencils)):
-                raise ValueError("a network does not match its stencil")
-            if not part.radius / 100 < part.stencil.spacing < part.radius:
-                raise ValueError("a stencil does not match the organ's size")
+        locator = self.locator
+        if {network.widths for network in locator.networks} != {locator.widths}:
+            raise ValueError("a network does not match its stencil")
+        if not locator.radius / 100 < self.preprocessing.spacing <= locator.stencil.spacing < locator.radius:
+            raise ValueError("the voxels do not match the organ's size")
         if self.locator.voters.shape[1:] != (3,) or not min(self.support, self.locator.voting_volume) > 0:
             raise ValueError("the locator is incomplete")
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from shapeprior.appearance.examples import Example
-from shapeprior.appearance.patches import Placement, Stencil
+from shapeprior.appearance.patches import Cube, Placement, Stencil
 
 STRETCH = 0.1
 
@@ -26,7 +26,7 @@ class View:
 
 @dataclass(frozen=True)
 class Augmenter:
-    stencil: Stencil
+    stencil: Stencil | Cube
     probes: np.ndarray  # (m, 3) offsets at which the truth is wanted
     radius: float  # of the organ
     calibrated: bool
@@ -48,7 +48,7 @@ class Augmenter:
     def wrong_frames(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Frames through which the right anatomy looks wrong: flipped, turned far, or of quite another size."""
         frames = np.tile(np.eye(3), (count, 1, 1))
-        kind = rng.choice(4, count, p=(0.2, 0.2, 0.4, 0.2) if self.upright else (0, 0, 0, 1))
+        kind = rng.choice(4, count, p=(0.2, 0.2, 0.32, 0.28) if self.upright else (0, 0, 0, 1))
         frames[kind == 0, 0, 0] = -1
         flips = np.array([(1, -1, 1), (1, 1, -1), (-1, -1, 1), (-1, 1, -1), (1, -1, -1), (-1, -1, -1)])
         frames[kind == 1] *= flips[rng.integers(len(flips), size=np.sum(kind == 1))][:, None]
@@ -56,7 +56,10 @@ class Augmenter:
         turns = Rotation.from_rotvec(axes * rng.uniform(1.3, np.pi, (count, 1))).as_matrix()
         turns[:, :, 0] *= rng.choice([-1, 1], (count, 1))
         frames[kind == 2] = turns[kind == 2]
-        frames[kind == 3] *= (rng.uniform(2, 3, (count, 1, 1)) ** rng.choice([-1, 1], (count, 1, 1)))[kind == 3]
+        # A wrong voxel size stretches all axes, or only the one across the slices.
+        stretched = np.where(rng.random((count, 1)) < 0.6, 1, np.eye(3)[rng.choice(3, count, p=(0.15, 0.15, 0.7))])
+        factors = rng.uniform(2, 3.3, (count, 1)) ** (rng.choice([-1, 1], (count, 1)) * stretched)
+        frames[kind == 3] *= factors[kind == 3, None]
         return frames
 
     def view(self, example: Example, placement: Placement, rng: np.random.Generator) -> View:
@@ -70,6 +73,8 @@ class Augmenter:
 
     def _change_scanner(self, view: View, rng: np.random.Generator) -> None:
         count = len(view.taps)
+        if self.calibrated:
+            self._wash_out(view, np.flatnonzero(rng.random(count) < 0.15), rng)
         bend = _column(rng.normal(0, 0.22, count).clip(-0.6, 0.6))
         gain = _column(np.exp(rng.normal(0, 0.22, count)))
         for values in (view.taps, view.levels):
@@ -88,36 +93,55 @@ class Augmenter:
             np.clip(view.taps, 0, 1, out=view.taps)
             np.clip(view.levels, 0, 1, out=view.levels)
 
+    @staticmethod
+    def _wash_out(view: View, rows: np.ndarray, rng: np.random.Generator) -> None:
+        """Less contrast agent: bright tissue fades towards the level of dull tissue. Bone stays saturated."""
+        dull, left = _column(rng.uniform(0.3, 0.55, len(rows))), _column(rng.uniform(0.1, 0.6, len(rows)))
+        bone = (view.taps[rows] > 0.98) & (view.levels[rows] < 0.8) & (rng.random((len(rows), 1)) < 0.5)
+        view.taps[rows] -= (1 - left) * np.maximum(view.taps[rows] - dull, 0) * ~bone
+        view.levels[rows] -= (1 - left) * np.maximum(view.levels[rows] - dull, 0)
+
     def _add_disease(self, view: View, example: Example, placement: Placement, rng: np.random.Generator) -> None:
-        """Half of the samples get one condition each; they are in no particular order."""
-        count = len(view.taps) // 16
-        placement = placement[np.arange(8 * count)]
-        depth = placement.read(example.distance, self.stencil.offsets)
-        organ = self._soft(depth)
-        altered, lesion, resected, fluid = (slice(a * count, b * count) for a, b in ((0, 2), (2, 6), (6, 7), (7, 8)))
+        """Each condition strikes a share of the samples."""
+        for condition, share in (
+            (self._infiltrate, 0.17),
+            (self._add_lesion, 0.35),
+            (self._resect, 0.07),
+            (self._add_fluid, 0.1),
+        ):
+            rows = np.flatnonzero(rng.random(len(view.taps)) < share)
+            if len(rows):
+                condition(view, rows, placement[rows].read(example.distance, self.stencil.offsets), rng)
 
-        change = _column(rng.uniform(-0.75, 0.35, 2 * count)) * example.level
-        view.taps[altered] += change * organ[altered]
-        view.levels[altered] += change
+    def _infiltrate(self, view: View, rows: np.ndarray, depth: np.ndarray, rng: np.random.Generator) -> None:
+        """The whole organ is darker or brighter than its surroundings would have it, as with fat or iron."""
+        change = _column(rng.uniform(-0.85, 0.35, len(rows))) * view.levels[rows]
+        view.taps[rows] += change * self._soft(depth)
+        view.levels[rows] += change
 
-        radii = rng.uniform(0.08, 0.55, 4 * count) * self.radius
+    def _add_lesion(self, view: View, rows: np.ndarray, depth: np.ndarray, rng: np.random.Generator) -> None:
+        radii = rng.uniform(0.08, 0.55, len(rows)) * self.radius
         # Lesions lie mostly within the organ, so their centres are drawn inwards from the sample.
-        inward = (depth[lesion] @ self.stencil.offsets).astype(float)
+        inward = (depth @ self.stencil.offsets).astype(float)
         inward /= np.linalg.norm(inward, axis=1, keepdims=True) + 1e-6
         centres = (0.6 * inward + rng.normal(0, 0.45, inward.shape)) * radii[:, None]
-        change = _column(rng.uniform(-0.7, 0.1, 4 * count)) * example.level
-        view.taps[lesion] += change * organ[lesion] * self._soft(_in_balls(self.stencil.offsets, centres, radii))
+        change = _column(rng.uniform(-0.7, 0.1, len(rows))) * view.levels[rows]
+        view.taps[rows] += change * self._soft(depth) * self._soft(_in_balls(self.stencil.offsets, centres, radii))
 
+    def _resect(self, view: View, rows: np.ndarray, depth: np.ndarray, rng: np.random.Generator) -> None:
+        count = len(rows)
         radii = rng.uniform(1, 3, count) * self.radius
         towards = Rotation.random(count, rng).apply([1, 0, 0])
         centres = towards * (radii + rng.normal(0, 0.15 * self.radius, count))[:, None]
-        gone = self._soft(_in_balls(self.stencil.offsets, centres, radii)) * self._soft(depth[resected] + 2 * self.step)
-        view.taps[resected] += gone * (_column(rng.uniform(-0.1, 0.2, count).clip(0)) - view.taps[resected])
-        view.truth[resected] *= np.clip(0.5 - _in_balls(self.probes, centres, radii) / self.step, 0, 1)
+        gone = self._soft(_in_balls(self.stencil.offsets, centres, radii)) * self._soft(depth + 2 * self.step)
+        view.taps[rows] += gone * (_column(rng.uniform(-0.1, 0.2, count).clip(0)) - view.taps[rows])
+        view.truth[rows] *= np.clip(0.5 - _in_balls(self.probes, centres, radii) / self.step, 0, 1)
 
-        shell = self._soft(depth[fluid] + _column(rng.uniform(0.05, 0.4, count)) * self.radius) - organ[fluid]
-        water = _column(rng.uniform(0.2, 0.42, count)) * example.level
-        view.taps[fluid] += shell * np.maximum(water - view.taps[fluid], -_column(rng.random(count) < 0.5))
+    def _add_fluid(self, view: View, rows: np.ndarray, depth: np.ndarray, rng: np.random.Generator) -> None:
+        count = len(rows)
+        shell = self._soft(depth + _column(rng.uniform(0.05, 0.4, count)) * self.radius) - self._soft(depth)
+        water = _column(rng.uniform(0.2, 0.42, count)) * view.levels[rows]
+        view.taps[rows] += shell * np.maximum(water - view.taps[rows], -_column(rng.random(count) < 0.5))
 
     @property
     def step(self) -> float:

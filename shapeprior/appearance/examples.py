@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 import SimpleITK as sitk
 
-from shapeprior.appearance.intensities import Scan
-from shapeprior.appearance.patches import Pyramid, Stencil
+from shapeprior.appearance.intensities import Scan, contrast_around
+from shapeprior.appearance.patches import Cube, Pyramid, Stencil
 from shapeprior.imaging.distances import occupancy, signed_distance
 from shapeprior.imaging.grids import Volume, from_image
 
@@ -59,12 +59,13 @@ class Example:
     distance: Volume
     centre: np.ndarray
     level: float  # the organ's median intensity
+    contrast: float  # of its surroundings
     nearby: np.ndarray  # (n, 3) points of the scan around the organ
     depths: np.ndarray  # their signed distances
     anywhere: np.ndarray  # (m, 3) points all over the scan
 
     @classmethod
-    def of(cls, labelled: LabelledScan, stencil: Stencil, crop: bool, rng: np.random.Generator) -> Example:
+    def of(cls, labelled: LabelledScan, stencil: Stencil | Cube, crop: bool, rng: np.random.Generator) -> Example:
         values, seen = labelled.scan.values, labelled.scan.seen
         paddings: list[Padding] = ["reflect", "wrap"] if crop else []
         versions = [values] + [_continued(values, stencil.reach, padding) for padding in paddings]
@@ -81,7 +82,10 @@ class Example:
         anywhere = anywhere[(values.at(anywhere) > 0.02) | (rng.random(len(anywhere)) < 0.15)]
         pyramids = [stencil.pyramid(version) for version in versions]
         level = float(np.median(labelled.intensities))
-        return cls(pyramids, organ, distance, labelled.centre, level, nearby, distance.at(nearby), anywhere)
+        contrast = contrast_around(values, *organ.bounds(organ.array >= organ.array.max() / 2))
+        # Beyond the scan its last voxels are repeated, so those of the label must be too.
+        organ = organ.window(values.origin, values.far_corner)
+        return cls(pyramids, organ, distance, labelled.centre, level, contrast, nearby, distance.at(nearby), anywhere)
 
 
 def _continued(values: Volume, reach: float, padding: Padding) -> Volume:

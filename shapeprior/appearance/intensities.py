@@ -107,6 +107,12 @@ class Preprocessing:
         return Scan(volume.holding(_continued(volume.array, seen)), volume.holding(seen))
 
 
+def contrast_around(values: Volume, low: np.ndarray, high: np.ndarray) -> float:
+    """How much intensities vary in and about an organ's box."""
+    room = 0.1 * (high - low).max()
+    return float(values.window(low - room, high + room).array.std()) + 0.01
+
+
 def _own_range(image: sitk.Image) -> tuple[float, float]:
     """Robust to padding and to a few very bright voxels."""
     voxels = sitk.GetArrayViewFromImage(image).ravel()

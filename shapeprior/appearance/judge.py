@@ -1,122 +1,105 @@
-"""Judges the organ's boundary at full resolution, once the locator has found it."""
+"""Judges every voxel around the organ at full resolution, once the locator has found it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from shapeprior.appearance.augmentation import Augmenter
 from shapeprior.appearance.examples import Example
-from shapeprior.appearance.intensities import Scan
-from shapeprior.appearance.network import Network, Samples
-from shapeprior.appearance.patches import Placement, Pyramid, Stencil, lattice, standardised
+from shapeprior.appearance.intensities import Scan, contrast_around
+from shapeprior.appearance.network import sigmoid
+from shapeprior.appearance.patches import Cube
+from shapeprior.appearance.unet import STRIDE, UNet
 from shapeprior.imaging.distances import largest_piece
 from shapeprior.imaging.grids import Volume
-from shapeprior.threads import chunks, parallel_map
 
-# Each sample speaks for a block of voxels, so every voxel gets several opinions from shifted stencils.
-BLOCK = lattice(3)
 CERTAIN = 8.0  # log-odds are clipped here
+NEAR = 0.65  # the share of training cubes that lie on the boundary; the others meet what merely looks alike
+BEND = 0.08  # of the cube's reach
+SMALL = 150_000  # voxels: a box this small is judged with all the shifts, and a larger one with two
+SHIFTS = np.array([(0, 0, 0), (1, 3, 1), (3, 2, 1), (2, 1, 2)])
 
 
 @dataclass(frozen=True)
 class Judge:
-    """One network for each stencil: those that see differently err differently. The last stencil is the deepest."""
-
-    stencils: tuple[Stencil, ...]
+    network: UNet
     radius: float
     calibrated: bool
-    networks: tuple[Network, ...] = ()
-
-    @staticmethod
-    def widths(stencil: Stencil) -> tuple[int, ...]:
-        return (len(stencil.offsets) + 4, 256, 160, 96, len(BLOCK))
-
-    @property
-    def stencil(self) -> Stencil:
-        return self.stencils[-1]
-
-    @property
-    def band(self) -> float:
-        """How far from the rough outline the boundary is looked for."""
-        return 0.12 * self.radius + 3 * self.stencil.spacing
 
     def evidence(self, scan: Scan, rough: Volume, centre: np.ndarray) -> Volume:
         """Log-odds on the scan's working grid, in a box around the organ."""
+        values = scan.values
         core = largest_piece(rough.array > min(0, rough.array.max() - 1))
-        level = np.float32(np.median(scan.values.at(rough.positions(core))))
+        level = float(np.median(values.at(rough.positions(core))))
+        room = 0.12 * self.radius + 4 * values.spacing
         low, high = rough.bounds(core)
-        # The rough grid spans an average organ, which matters where the rough outline has lost a thin part.
-        reach = 4 * self.band
-        grid = scan.values.window(np.minimum(low - reach, rough.origin), np.maximum(high + reach, rough.far_corner))
-        context = scan.values.window(grid.origin - self.stencil.reach, grid.far_corner + self.stencil.reach)
-        pyramid = self.stencil.pyramid(context)
-        inside = rough.holding(core).on(grid, fill=0.0).array > 0.3
-        stride = 1 if inside.sum() < 20_000 else 2
-
-        sums, counts = np.zeros((2, *(grid.shape + 2)), np.float32)
-        asked = np.zeros(inside.shape, bool)
-        for _ in range(20):  # follow the organ where it runs on beyond the rough outline
-            wanted = _widened(inside & ~asked, round(self.band / grid.spacing)) & ~asked
-            asked |= wanted
-            for number in range(len(self.networks)):
-                phase = number % stride
-                indices = np.argwhere(wanted[phase::stride, phase::stride, phase::stride]) * stride + phase
-                opinions = self._predict(number, pyramid, grid.position(indices), level, centre)
-                flat = np.ravel_multi_index((indices + 1).T, sums.shape)
-                for step, opinion in zip(BLOCK.astype(int) @ sums.strides // sums.itemsize, opinions.T, strict=True):
-                    sums.reshape(-1)[flat + step] += opinion
-                    counts.reshape(-1)[flat + step] += 1
-            logits = np.where(counts > 0, sums / np.maximum(counts, 1), np.float32(-CERTAIN))[1:-1, 1:-1, 1:-1]
-            inside = largest_piece(logits > 0)
-            if not (inside & ~asked).any():
+        contrast = contrast_around(values, low, high)
+        own = rough.positions(core)
+        for _ in range(4):  # follow the organ where it runs on beyond the rough outline
+            box = values.window(low - 1.5 * room, high + 1.5 * room)
+            found = _without_strangers(box.holding(self._predict(values, box, level, contrast, centre)), own)
+            if not (found.array > 0).any():
                 break
-        found = grid.holding(logits)
-        low, high = grid.bounds(inside) if inside.any() else (low, high)
-        return found.window(low - 2 * self.band, high + 2 * self.band)
+            first, last = box.bounds(found.array > 0)
+            cramped_low = np.maximum(first - room / 4, values.origin + values.spacing / 2) < box.origin
+            cramped_high = np.minimum(last + room / 4, values.far_corner - values.spacing / 2) > box.far_corner
+            if not (cramped_low | cramped_high).any():
+                break
+            low, high = low - 3 * room * cramped_low, high + 3 * room * cramped_high
+        return found
 
-    def draw(self, example: Example, augmenter: Augmenter, count: int, rng: np.random.Generator) -> Samples:
-        pool = rng.integers(len(example.nearby), size=40 * count)
-        depths = example.depths[pool]
-        chance = np.exp(-np.abs(depths) / (2.5 * self.stencil.spacing)) + 0.08 * (depths > -2.5 * self.band) + 1e-6
-        points = example.nearby[rng.choice(pool, count, p=chance / chance.sum())]
-        placement = augmenter.posed(points, 0.14, rng)
-        # A scan is read at its voxels, where interpolation blurs nothing, so some samples must be too.
-        sharp, grid = rng.random(count) < 0.15, example.pyramids[0][0]
-        placement.points[sharp] = grid.position(np.round(grid.index(points[sharp])))
-        placement.frames[sharp] = np.eye(3)
-        view = augmenter.view(example, placement, rng)
-        place = placement.in_frames(placement.points - example.centre) + rng.normal(0, 0.15 * self.radius, (count, 3))
-        features = self._features(augmenter.stencil, view.taps, view.levels, place)
-        return Samples(features, view.truth, np.ones_like(view.truth), len(BLOCK))
+    def gradients(self, example: Example, augmenter: Augmenter, rng: np.random.Generator) -> list[np.ndarray]:
+        """Of the cross-entropy on one changed cube."""
+        cube = augmenter.stencil
+        assert isinstance(cube, Cube)
+        pool = rng.integers(len(example.nearby), size=60 if rng.random() < NEAR else 1)
+        point = example.nearby[pool[np.abs(example.depths[pool] + rng.normal(0, 0.2 * self.radius)).argmin()]]
+        placement = augmenter.posed(point[None], 0.16, rng)
+        # A scan is read at its voxels, where interpolation blurs nothing, so some cubes must be too.
+        if rng.random() < 0.15 and augmenter.upright:
+            grid = example.pyramids[0][0]
+            placement.points[0], placement.frames[0] = grid.position(np.floor(grid.index(point)) + 0.5), np.eye(3)
+            taken = cube
+        else:
+            taken = cube.bent(BEND * cube.reach, rng)
+        view = replace(augmenter, stencil=taken, probes=taken.offsets).view(example, placement, rng)
+        side = round(len(cube.offsets) ** (1 / 3))
+        place = placement.in_frames(placement.points - example.centre)[0] + rng.normal(0, 0.12 * self.radius, 3)
+        seen = Volume(view.taps.reshape(side, side, side), place - cube.reach, cube.spacing)
+        inputs: list[np.ndarray] = []
+        logits = self.network(*self._features(seen, view.levels.item(), example.contrast), inputs)
+        return self.network.gradients(inputs, (sigmoid(logits) - view.truth.reshape(logits.shape)) / logits.size)
 
-    def _features(self, stencil: Stencil, taps: np.ndarray, level: np.ndarray, place: np.ndarray) -> np.ndarray:
-        inner = taps[:, : sum(len(ring) for ring in stencil.rings[:3])]
-        position = (2 * place / self.radius).astype(np.float32)
-        return np.hstack([standardised(taps, level, inner, self.calibrated), position])
+    def _predict(self, values: Volume, box: Volume, level: float, contrast: float, centre: np.ndarray) -> np.ndarray:
+        """The network treats odd and even voxels differently, which shifted boxes and a slight blur even out."""
+        shifts = SHIFTS[: 4 if box.array.size < SMALL else 2]
+        opinions = []
+        for shift in shifts:
+            shape = -(-(box.shape + shift) // STRIDE) * STRIDE
+            wider = values.on(Volume(np.empty(shape, np.float32), box.position(-shift), box.spacing))
+            logits = self.network(*self._features(replace(wider, origin=wider.origin - centre), level, contrast))
+            opinions.append(logits[tuple(map(slice, shift, shift + box.shape))].clip(-CERTAIN, CERTAIN))
+        return ndimage.gaussian_filter(np.mean(opinions, axis=0), 0.5, radius=1)
 
-    def _predict(
-        self, member: int, pyramid: Pyramid, points: np.ndarray, level: np.floating, centre: np.ndarray
-    ) -> np.ndarray:
-        stencil, network = self.stencils[member], self.networks[member]
+    def _features(self, values: Volume, level: float, contrast: float) -> tuple[np.ndarray, np.ndarray]:
+        """Intensities relative to the organ's own, and as hints the position from its centre and its level.
 
-        def predict(chunk: slice) -> np.ndarray:
-            taps = stencil.read(pyramid, Placement.upright(points[chunk]))
-            features = self._features(stencil, taps, np.array(level), points[chunk] - centre)
-            return network(features).clip(-CERTAIN, CERTAIN)
-
-        nothing = np.zeros((0, len(BLOCK)), np.float32)
-        return np.concatenate([nothing, *parallel_map(predict, chunks(len(points), 1024))])
+        Only calibrated scans have a level and a contrast that mean the same in each.
+        """
+        places = values.position(4 * np.moveaxis(np.indices(values.shape // 4), 0, 3) + 2) / self.radius
+        levels = np.full((*places.shape[:3], 1), 4 * level - 2 if self.calibrated else 0)
+        gain = 4 if self.calibrated else 1 / contrast
+        return (values.array - np.float32(level)) * np.float32(gain), np.concatenate([places, levels], 3, dtype="f")
 
 
-def _widened(inside: np.ndarray, voxels: int) -> np.ndarray:
-    """Dilated by an octagonal approximation of a ball, on every other voxel for speed."""
-    half = np.pad(inside, [(0, count % 2) for count in inside.shape])
-    for axis in range(3):
-        pairs = np.moveaxis(half, axis, 0)
-        half = np.moveaxis(pairs[::2] | pairs[1::2], 0, axis)
-    steps = max(1, voxels // 2)
-    half = ndimage.binary_dilation(ndimage.maximum_filter(half, 2 * (steps // 2) + 1), iterations=steps - steps // 2)
-    return half.repeat(2, 0).repeat(2, 1).repeat(2, 2)[tuple(map(slice, inside.shape))]
+def _without_strangers(log_odds: Volume, own: np.ndarray) -> Volume:
+    """Denies the pieces that hold next to none of the points `own`: they only look like the organ."""
+    pieces, count = ndimage.label(log_odds.array > 0)
+    indices = np.clip(np.round(log_odds.index(own)).astype(int), 0, log_odds.shape - 1)
+    held = np.bincount(pieces[tuple(indices.T)], minlength=count + 1)
+    signs = np.where(held > 0.02 * len(own), np.float32(1), np.float32(-1))
+    signs[0] = 1
+    return log_odds.holding(log_odds.array * signs[pieces])

@@ -1,48 +1,31 @@
 """Trains the locator and the judge. Every size follows from the organ's radius and the scans' voxels."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from shapeprior.appearance.augmentation import Augmenter
 from shapeprior.appearance.examples import Example, LabelledScan
-from shapeprior.appearance.judge import BLOCK, Judge
+from shapeprior.appearance.judge import Judge
 from shapeprior.appearance.locator import VOTING_REACH, Locator
-from shapeprior.appearance.network import BATCH, Network, Optimiser, Samples
-from shapeprior.appearance.patches import Stencil
+from shapeprior.appearance.network import Network, Samples
+from shapeprior.appearance.optimiser import Optimiser
+from shapeprior.appearance.patches import Cube, Stencil
+from shapeprior.appearance.unet import STRIDE, UNet
 from shapeprior.progress import Reporter
 from shapeprior.threads import parallel_map
 
+BATCH = 512
 STEPS_PER_ROUND = 24
 SCANS_PER_ROUND = 12
-
-Draw = Callable[[Example, Augmenter, int, np.random.Generator], Samples]
+JUDGE_STEPS = 3000
 
 
 def working_spacing(radius: float, voxel_sizes: Sequence[float]) -> float:
     """The scans' own resolution, unless the organ would then be needlessly many voxels wide, or too few."""
     return float(np.clip(np.median(voxel_sizes), radius / 36, radius / 6))
-
-
-@dataclass(frozen=True)
-class _Pupil:
-    optimiser: Optimiser
-    draw: Draw
-    examples: Sequence[Example]
-    augmenter: Augmenter
-    rng: np.random.Generator
-
-    def study(self) -> None:
-        """One round on fresh samples."""
-        count = STEPS_PER_ROUND * BATCH // SCANS_PER_ROUND
-        chosen = np.resize(self.rng.permutation(len(self.examples)), SCANS_PER_ROUND).tolist()
-        parts = [self.draw(self.examples[number], self.augmenter, count, self.rng) for number in chosen]
-        features, targets, weights = (
-            np.concatenate([getattr(part, name) for part in parts]) for name in ("features", "targets", "weights")
-        )
-        order = self.rng.permutation(len(features))
-        self.optimiser.learn(Samples(features, targets, weights, parts[0].logits), order)
 
 
 class Lessons:
@@ -54,15 +37,15 @@ class Lessons:
         self.large = radius > 20 * spacing
         coarse = Stencil(max(radius / 12, min(2 * spacing, radius / 4.5)), (3, 5, 5, 3 if self.large else 1))
         self._locator = Locator(coarse, radius, calibrated, np.zeros((0, 3)), 0.0)
-        reaches = ((6, 5, 5, 3), (3, 3, 5, 5, 3)) if self.large else ((6, 6, 5), (6, 5, 6))
-        self._judge = Judge(tuple(Stencil(spacing, reach) for reach in reaches), radius, calibrated)
+        self._judge = Judge(UNet.untrained(self._rng), radius, calibrated)
+        self._cube = Cube.of(spacing, STRIDE * int(np.clip(round(radius / spacing / 3), 3, 6)))
         self._coarse: list[Example] = []
         self._fine: list[Example] = []
 
     @property
     def margin(self) -> float:
         """How much room a label needs around its organ."""
-        return max(2.5 * self._judge.band, 2 * VOTING_REACH * self._judge.radius)
+        return max(10 * self._cube.spacing, 2 * VOTING_REACH * self._judge.radius)
 
     @property
     def coarse_spacing(self) -> float:
@@ -71,15 +54,13 @@ class Lessons:
     @property
     def context(self) -> float:
         """How much of a scan around its organ is read at full resolution."""
-        return self.margin + self._judge.stencil.reach
+        return self.margin + self._cube.reach
 
     def add(self, overview: LabelledScan, labelled: LabelledScan) -> None:
         """`overview` is the whole scan, which may be coarse; `labelled` may be cropped to the context."""
         crop = overview.is_crop and not self.large
         self._coarse.append(Example.of(overview, self._locator.stencil, crop, self._rng))
-        self._fine.append(
-            Example.of(labelled.near_organ(self._judge.stencil.reach), self._judge.stencil, crop, self._rng)
-        )
+        self._fine.append(Example.of(labelled.near_organ(self._cube.reach), self._cube, crop, self._rng))
 
     def locator(self, effort: float, report: Reporter) -> Locator:
         locator, voters, volumes = self._locator, [], []
@@ -87,33 +68,43 @@ class Lessons:
             voting = example.distance.positions(example.distance.array > -VOTING_REACH * locator.radius)
             voters.append(self._rng.choice(voting, 2000 // len(self._coarse) + 1) - example.centre)
             volumes.append(len(voting) * example.distance.spacing**3)
-        rounds = effort * (160 if self.large else 130)
-        networks = self._teach(locator, self._coarse, np.zeros((1, 3)), rounds, report, "Learning to find the organ")
+
+        rounds = max(6, round(effort * (160 if self.large else 130)))
+        networks = tuple(Network.untrained(locator.widths, self._rng) for _ in range(2))
+        studies = [
+            partial(self._locator_round, network, Optimiser(network.layers, rounds * STEPS_PER_ROUND), rng)
+            for network, rng in zip(networks, self._rng.spawn(len(networks)), strict=True)
+        ]
+        for done in range(rounds):
+            report(done / rounds, "Learning to find the organ")
+            parallel_map(lambda study: study(), studies)
         return replace(locator, voters=np.vstack(voters), voting_volume=float(np.median(volumes)), networks=networks)
 
     def judge(self, effort: float, report: Reporter) -> Judge:
-        judge, rounds = self._judge, effort * (450 if self.large else 200)
-        probes = BLOCK * judge.stencil.spacing
-        return replace(judge, networks=self._teach(judge, self._fine, probes, rounds, report, "Learning the boundary"))
+        judge, steps = self._judge, max(60, round(effort * JUDGE_STEPS))
+        optimiser, rngs = Optimiser(judge.network.parameters, steps), self._rng.spawn(2)
 
-    def _teach(
-        self,
-        subject: Locator | Judge,
-        examples: list[Example],
-        probes: np.ndarray,
-        rounds: float,
-        report: Reporter,
-        message: str,
-    ) -> tuple[Network, ...]:
-        rounds = max(6, round(rounds))
-        pupils = []
-        for stencil, rng in zip(subject.stencils, self._rng.spawn(len(subject.stencils)), strict=True):
-            augmenter = Augmenter(
-                stencil, probes.astype(np.float32), subject.radius, subject.calibrated, self._upright, self.large
-            )
-            optimiser = Optimiser(subject.widths(stencil), rounds * STEPS_PER_ROUND, rng)
-            pupils.append(_Pupil(optimiser, subject.draw, examples, augmenter, rng))
-        for done in range(rounds):
-            report(done / rounds, message)
-            parallel_map(_Pupil.study, pupils)
-        return tuple(pupil.optimiser.network for pupil in pupils)
+        def gradients(rng: np.random.Generator) -> list[np.ndarray]:
+            return judge.gradients(self._fine[rng.integers(len(self._fine))], self._augmenter(self._cube), rng)
+
+        for done in range(steps):
+            if done % 4 == 0:
+                report(done / steps, "Learning the boundary")
+            optimiser.descend(*parallel_map(gradients, rngs))
+        return judge
+
+    def _locator_round(self, network: Network, optimiser: Optimiser, rng: np.random.Generator) -> None:
+        """Some steps on fresh samples."""
+        augmenter, count = self._augmenter(self._locator.stencil), STEPS_PER_ROUND * BATCH // SCANS_PER_ROUND
+        chosen = np.resize(rng.permutation(len(self._coarse)), SCANS_PER_ROUND).tolist()
+        parts = [self._locator.draw(self._coarse[number], augmenter, count, rng) for number in chosen]
+        features, targets, weights = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("features", "targets", "weights")
+        )
+        samples = Samples(features, targets, weights, parts[0].logits)
+        for batch in rng.permutation(len(features)).reshape(-1, BATCH):
+            optimiser.descend(network.gradients_on(samples, batch))
+
+    def _augmenter(self, stencil: Stencil | Cube) -> Augmenter:
+        centre = np.zeros((1, 3), np.float32)
+        return Augmenter(stencil, centre, self._judge.radius, self._judge.calibrated, self._upright, self.large)

@@ -14,7 +14,7 @@ from shapeprior.appearance.augmentation import Augmenter
 from shapeprior.appearance.examples import Example
 from shapeprior.appearance.intensities import Scan
 from shapeprior.appearance.network import Network, Samples, sigmoid
-from shapeprior.appearance.patches import Placement, Pyramid, Stencil, standardised
+from shapeprior.appearance.patches import Placement, Pyramid, Stencil
 from shapeprior.imaging.grids import Volume
 from shapeprior.threads import chunks, parallel_map
 
@@ -39,14 +39,9 @@ class Locator:
     voting_volume: float  # how many cubic millimetres vote for an average organ
     networks: tuple[Network, ...] = ()
 
-    @staticmethod
-    def widths(stencil: Stencil) -> tuple[int, ...]:
-        return (len(stencil.offsets) + 1, 192, 128, 64, 5)
-
     @property
-    def stencils(self) -> tuple[Stencil, ...]:
-        """One for each network."""
-        return (self.stencil, self.stencil)
+    def widths(self) -> tuple[int, ...]:
+        return (len(self.stencil.offsets) + 1, 192, 128, 64, 5)
 
     def sight(self, scan: Scan, around: np.ndarray | None = None, count: int = 3) -> list[Sighting]:
         """The best-supported centres, in the whole scan or about a point."""
@@ -125,8 +120,18 @@ class Locator:
         taps[faded] = level + (taps[faded] - level) * rng.uniform(0, 0.05, (len(faded), 1))
 
     def _features(self, taps: np.ndarray) -> np.ndarray:
+        """Taps as differences from their local level, and one more feature.
+
+        Calibrated scans keep their contrast and their level. The others are scaled by their local spread, which
+        removes the scanner's gain and its bias field.
+        """
         inner = taps[:, : len(self.stencil.rings[0]) + len(self.stencil.rings[1])]
-        return standardised(taps, inner.mean(1, keepdims=True), inner, self.calibrated)
+        level = inner.mean(1, keepdims=True)
+        features = np.empty((len(taps), taps.shape[1] + 1), np.float32)
+        np.subtract(taps, level, out=features[:, :-1])
+        features[:, -1:] = level - 0.5 if self.calibrated else 0
+        features *= 4 if self.calibrated else 1 / (inner.std(1, keepdims=True) + np.float32(0.01))
+        return features
 
     def _predict(self, pyramid: Pyramid, points: np.ndarray, networks: tuple[Network, ...]) -> np.ndarray:
         def predict(chunk: slice) -> np.ndarray:

@@ -63,6 +63,42 @@ class Stencil:
 
 
 @dataclass(frozen=True)
+class Cube:
+    """A stencil of one scale, with a tap for each voxel of a cube."""
+
+    spacing: float
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, spacing: float, side: int) -> Cube:
+        indices = np.indices((side,) * 3, np.float32).reshape(3, -1).T
+        return cls(spacing, np.ascontiguousarray((indices - (side - 1) / 2) * spacing, np.float32))
+
+    @property
+    def widths(self) -> np.ndarray:
+        return np.full(1, self.spacing, np.float32)
+
+    @property
+    def reach(self) -> float:
+        return float(self.offsets.max())
+
+    def bent(self, by: float, rng: np.random.Generator) -> Cube:
+        """Smoothly displaced by about `by` millimetres."""
+        side, knots = round(len(self.offsets) ** (1 / 3)), 4
+        blend = np.maximum(1 - np.abs(np.linspace(0, knots - 1, side) - np.arange(knots)[:, None]), 0, dtype=np.float32)
+        moves = rng.normal(0, by, (knots, knots, knots, 3)).astype(np.float32)
+        for _ in range(3):
+            moves = moves.reshape(knots, -1).T @ blend
+        return Cube(self.spacing, self.offsets + moves.reshape(3, -1).T)
+
+    def pyramid(self, values: Volume) -> Pyramid:
+        return [values]
+
+    def read(self, pyramid: Pyramid, placement: Placement) -> np.ndarray:
+        return placement.read(pyramid[0], self.offsets)
+
+
+@dataclass(frozen=True)
 class Placement:
     """Where stencils lie: at `points`, each turned and stretched by its frame and held inside its box."""
 
@@ -110,20 +146,3 @@ def _read(
                 min(max(z, boxes[n, 0, 2]), boxes[n, 1, 2]),
             )
     return values
-
-
-def standardised(taps: np.ndarray, level: np.ndarray, reference: np.ndarray, calibrated: bool) -> np.ndarray:
-    """Taps as differences from `level`, and one more feature.
-
-    Calibrated scans keep their contrast and their level. The others are scaled by the spread of the `reference`
-    taps, which removes the scanner's gain and its bias field.
-    """
-    features = np.empty((len(taps), taps.shape[1] + 1), np.float32)
-    np.subtract(taps, level, out=features[:, :-1])
-    if calibrated:
-        features[:, -1:] = level - 0.5
-        features *= 4
-    else:
-        features[:, -1] = 0
-        features /= reference.std(1, keepdims=True) + np.float32(0.01)
-    return features

@@ -98,16 +98,11 @@ class BallSpace:
         """In standard deviations."""
         return self.modes @ tangent / np.sqrt(self.variances)
 
-    def squared_mahalanobis(self, tangent: np.ndarray) -> float:
-        """(21), with the remainder under the noise variance."""
-        remainder = tangent - (self.modes @ tangent) @ self.modes
-        return float(np.sum(self.coefficients(tangent) ** 2) + remainder @ remainder / self.noise)
-
     @cached_property
     def whitening(self) -> np.ndarray:
         """Rows: the modes, then the remainder's directions, each one standard deviation long.
 
-        For `tangent = z @ whitening`, the squared Mahalanobis distance is `z @ z`.
+        For `tangent = z @ whitening`, the squared Mahalanobis distance (21) is `z @ z`.
         """
         taken = np.vstack([self.modes, np.append(self._pole, np.zeros(len(self.mean)))])
         remainder = np.linalg.svd(taken)[2][len(taken) :]

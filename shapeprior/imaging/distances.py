@@ -33,7 +33,8 @@ def signed_distance(field: Volume, level: float = 0.5) -> Volume:
     towards = np.zeros((3, *values.shape), np.float32)
     for axis in range(3):
         along, inverse = np.moveaxis(values, axis, 0), np.moveaxis(towards[axis], axis, 0)
-        lower = np.nonzero((along[:-1] > 0) != (along[1:] > 0))
+        crossed = np.diff(np.moveaxis(inside, axis, 0), axis=0)
+        lower = np.unravel_index(np.flatnonzero(crossed), crossed.shape)
         upper = (lower[0] + 1, *lower[1:])
         fraction = np.clip(along[lower] / (along[lower] - along[upper]), 1e-3, 1 - 1e-3)
         inverse[lower] = 1 / fraction
@@ -54,7 +55,7 @@ def signed_distance(field: Volume, level: float = 0.5) -> Volume:
 
 def largest_piece(inside: np.ndarray) -> np.ndarray:
     pieces, count = ndimage.label(inside)
-    return pieces == 1 + np.bincount(pieces.ravel())[1:].argmax() if count else inside
+    return pieces == np.bincount(pieces[pieces > 0]).argmax() if count > 1 else pieces > 0
 
 
 def filled(inside: np.ndarray) -> np.ndarray:

@@ -56,7 +56,8 @@ class Volume:
         return replace(self, array=array)
 
     def positions(self, where: np.ndarray) -> np.ndarray:
-        return self.position(np.argwhere(where))
+        # Several times as fast as np.argwhere.
+        return self.position(np.transpose(np.unravel_index(np.flatnonzero(where), where.shape)))
 
     def bounds(self, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The corners of the box around some voxels."""

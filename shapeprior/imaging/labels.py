@@ -52,7 +52,8 @@ class LabelMap:
             raise InputError(f"{name} does not give its voxel size. Save it as NRRD or NIfTI with its voxel size.")
         whole = [sitk.GetArrayViewFromImage(frame) for frame in volumes.frames]
         box = bounding_box(whole[0] if len(whole) == 1 else np.logical_or.reduce(whole)) or (slice(0, 1),) * 3
-        layers, values = zip(*(_whole_numbers(layer[box], name) for layer in whole), strict=True)
+        # Copied, because before SimpleITK 2.6 a view does not keep its image alive.
+        layers, values = zip(*(_whole_numbers(layer[box].copy(), name) for layer in whole), strict=True)
         if not any(values):
             raise InputError(f"{name} is empty: no voxel is labelled.")
         structures = _segments(volumes.fields, values)

@@ -15,13 +15,8 @@ from shapeprior.imaging.volumes import millimetres_per
 _TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
 
 
-def read_points(path: str | Path) -> np.ndarray:
-    """The placed points of a .mrk.json or .fcsv file, as (n, 3) LPS millimetres."""
-    return read_named_points(path)[1]
-
-
 def read_named_points(path: str | Path) -> tuple[list[str], np.ndarray]:
-    """The same, after each point's label."""
+    """The placed points of a .mrk.json or .fcsv file: their labels, and (n, 3) LPS millimetres."""
     path = Path(path)
     parse = {".json": _from_json, ".fcsv": _from_fcsv}.get(path.suffix.lower())
     if parse is None:

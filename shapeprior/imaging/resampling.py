@@ -67,22 +67,28 @@ def _average_planes(
 
 
 @kernel
-def _between(low: float, high: float, fraction: float) -> float:
-    """Exact at a voxel, even beside a missing one."""
-    return low if fraction < 1e-4 else high if fraction > 1 - 1e-4 else low + fraction * (high - low)
+def _neighbours(index: float, count: int) -> tuple[np.uint64, np.uint64, np.float32]:
+    """The voxels on either side, and the second's share. At a voxel both are that one: its neighbour may be missing."""
+    index = min(max(index, 0.0), count - 1.0)
+    below = np.int64(index + 1e-4)
+    share = index - below
+    return np.uint64(below), np.uint64(below + (share > 1e-4)), np.float32(share)
+
+
+@kernel
+def _between(low: float, high: float, share: float) -> float:
+    return low + share * (high - low)
 
 
 @kernel
 def interpolate(array: np.ndarray, x: float, y: float, z: float) -> float:
     """Trilinear, at an index that is clamped to the array."""
-    nx, ny, nz = array.shape
-    x, y, z = min(max(x, 0.0), nx - 1.0), min(max(y, 0.0), ny - 1.0), min(max(z, 0.0), nz - 1.0)
-    i, j, k = np.uint64(x), np.uint64(y), np.uint64(z)
-    u, v, w = np.uint64(min(x + 1, nx - 1.0)), np.uint64(min(y + 1, ny - 1.0)), np.uint64(min(z + 1, nz - 1.0))
-    x, y, z = x - i, y - j, z - k
-    near = _between(_between(array[i, j, k], array[i, j, w], z), _between(array[i, v, k], array[i, v, w], z), y)
-    far = _between(_between(array[u, j, k], array[u, j, w], z), _between(array[u, v, k], array[u, v, w], z), y)
-    return _between(near, far, x)
+    i, u, a = _neighbours(x, array.shape[0])
+    j, v, b = _neighbours(y, array.shape[1])
+    k, w, c = _neighbours(z, array.shape[2])
+    near = _between(_between(array[i, j, k], array[i, j, w], c), _between(array[i, v, k], array[i, v, w], c), b)
+    far = _between(_between(array[u, j, k], array[u, j, w], c), _between(array[u, v, k], array[u, v, w], c), b)
+    return _between(near, far, a)
 
 
 @kernel
@@ -107,13 +113,29 @@ def warp(array: np.ndarray, index_map: np.ndarray, shape: tuple[int, ...], fill:
 @kernel
 def _warp_into(warped: np.ndarray, array: np.ndarray, m: np.ndarray, filled: bool, fill: float) -> None:
     nx, ny, nz = array.shape
+    along_rows = abs(m[0, 2]) + abs(m[1, 2]) < 1e-9
+    row = np.empty(nz, np.float32)
     for i in range(warped.shape[0]):
         for j in range(warped.shape[1]):
+            x0 = m[0, 0] * i + m[0, 1] * j + m[0, 3]
+            y0 = m[1, 0] * i + m[1, 1] * j + m[1, 3]
+            z0 = m[2, 0] * i + m[2, 1] * j + m[2, 3]
+            if along_rows:  # the usual case, in which the four rows around can be blended once, in vectors
+                _blend_rows(row, array, x0, y0)
             for k in range(warped.shape[2]):
-                x = m[0, 0] * i + m[0, 1] * j + m[0, 2] * k + m[0, 3]
-                y = m[1, 0] * i + m[1, 1] * j + m[1, 2] * k + m[1, 3]
-                z = m[2, 0] * i + m[2, 1] * j + m[2, 2] * k + m[2, 3]
+                x, y, z = x0 + m[0, 2] * k, y0 + m[1, 2] * k, z0 + m[2, 2] * k
                 if filled and (min(x, y, z) < -0.76 or max(x - nx, y - ny, z - nz) > -0.24):
                     warped[i, j, k] = fill
+                elif along_rows:
+                    below, above, share = _neighbours(z, nz)
+                    warped[i, j, k] = _between(row[below], row[above], share)
                 else:
                     warped[i, j, k] = interpolate(array, x, y, z)
+
+
+@kernel
+def _blend_rows(row: np.ndarray, array: np.ndarray, x: float, y: float) -> None:
+    i, u, a = _neighbours(x, array.shape[0])
+    j, v, b = _neighbours(y, array.shape[1])
+    for k in range(len(row)):
+        row[k] = _between(_between(array[i, j, k], array[i, v, k], b), _between(array[u, j, k], array[u, v, k], b), a)

@@ -35,7 +35,8 @@ class Band:
         self._phi = np.clip(distances.array / distances.spacing, -HALF_WIDTH, HALF_WIDTH).astype(np.float32)
         self._listed = np.ones(self._phi.shape, bool)
         self._listed[1:-1, 1:-1, 1:-1] = False
-        self._voxels = np.argwhere((np.abs(self._phi) < HALF_WIDTH) & ~self._listed)
+        near = np.flatnonzero((np.abs(self._phi) < HALF_WIDTH) & ~self._listed)
+        self._voxels = np.column_stack(np.unravel_index(near, self._phi.shape))
         self._listed[tuple(self._voxels.T)] = True
 
     @property
@@ -57,9 +58,9 @@ class Band:
             forces.shape_reach,
         )
         for step in range(steps):
-            if step % 2 == 0:
+            if step % 3 == 0:
                 self._voxels = _follow(self._phi, self._listed, np.ascontiguousarray(self._voxels))
-            parts = [self._voxels[part] for part in chunks(self.size, 16_384)]
+            parts = [self._voxels[part] for part in chunks(self.size, 8192)]
             updated = parallel_map(lambda voxels: _evolved(self._phi, voxels, *terms), parts)
             for voxels, values in zip(parts, updated, strict=True):
                 _store(self._phi, voxels, values)

@@ -39,7 +39,7 @@ class Problem:
 
 
 def evolve(
-    space: MapSpace, problem: Problem, weights: Weights, rounds: tuple[int, int] = (3, 3), report: Reporter = SILENT
+    space: MapSpace, problem: Problem, weights: Weights, rounds: tuple[int, int], report: Reporter = SILENT
 ) -> Outline:
     """`rounds` are those on the coarse grid and those on the evidence's own."""
     evidence = problem.evidence
@@ -54,9 +54,10 @@ def evolve(
     guide = _guide(evidence, coarse_seen)
 
     inside = problem.start.on(coarse_seen, fill=0.0)
-    shape = _first_shape(space, inside, coarse_seen, guide)
+    is_cut = _touches(inside.array > 0.5, coarse_seen.array <= 0.5)
+    shape = _first_shape(space, inside, coarse_seen, guide, 25 if is_cut else 4)
     phi = signed_distance(inside.holding(np.where(coarse_seen.array > 0.5, inside.array, 0)))
-    if weights.shape and not seen.array.all():
+    if weights.shape and is_cut:
         data, phi = _bridged(data, seen, phi, coarse_seen, shape)
 
     stages = [(data.resampled(spacing), rounds[0]), (data, rounds[1])]
@@ -70,7 +71,12 @@ def evolve(
             phi = band.phi
             shape = _refitted(shape, phi.on(coarse_seen).array > 0, coarse_seen, guide)
             report((number + done / count) / 2, "Evolving the outline", phi.surface)
-    return Outline(phi.on(fine), shape.distances(fine), evidence)
+    return Outline(phi.on(fine), shape.distances(coarse_seen).on(fine), evidence)
+
+
+def _touches(mask: np.ndarray, other: np.ndarray) -> bool:
+    """Or comes within two voxels."""
+    return bool(other.any() and (ndimage.maximum_filter(mask, 5) & other).any())
 
 
 def _guide(evidence: Evidence, coarse_seen: Volume) -> Volume:
@@ -78,13 +84,12 @@ def _guide(evidence: Evidence, coarse_seen: Volume) -> Volume:
     return evidence.log_odds.holding(log_odds).resampled(coarse_seen.spacing)
 
 
-def _first_shape(space: MapSpace, inside: Volume, seen: Volume, guide: Volume) -> PosedShape:
+def _first_shape(space: MapSpace, inside: Volume, seen: Volume, guide: Volume, steps: int) -> PosedShape:
     mask = inside.array > 0.5
     if mask.sum() < 8:
         raise NotFoundError("Nothing in the scan looks like the organ.")
     shape = PosedShape.around(space, inside.positions(mask))
-    touches_unseen = (ndimage.binary_dilation(mask) & (seen.array < 0.5)).any()
-    for _ in range(25 if touches_unseen else 5):
+    for _ in range(steps):
         shape = _refitted(shape, mask, seen, guide)
     return shape
 

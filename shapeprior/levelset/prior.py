@@ -28,7 +28,8 @@ from shapeprior.progress import Reporter
 
 # Learned log-odds mean the same for every organ, so these need no tuning.
 LEARNED = Weights(region=1.0, edge=0.0, shape=1.0, smoothing=0.5)
-PAPER_ROUNDS = (6, 3)
+# Coarse, then fine. Learned evidence starts the contour where it belongs; the paper's first guess does not.
+LEARNED_ROUNDS, PAPER_ROUNDS = (1, 1), (6, 1)
 WIDEN = 1.5  # voxels at the boundary are partly something else, so they spread more than the first guess's
 
 
@@ -85,11 +86,11 @@ class LevelSetPrior:
 
         return coefficients / np.sqrt(self.variances), shape.distances(shares), carry
 
-    def outline(self, evidence: Evidence, seed: int, report: Reporter, weights: Weights = LEARNED) -> Outline:
+    def outline(self, evidence: Evidence, seed: int, report: Reporter) -> Outline:
         """The evolution under learned evidence."""
         believed = without_leaks(self.space, evidence)
         start = believed.log_odds.holding(filled(believed.main_piece))
-        outline = evolve(self.space, Problem(believed, None, start), weights, report=report)
+        outline = evolve(self.space, Problem(believed, None, start), LEARNED, LEARNED_ROUNDS, report)
         return replace(outline, evidence=evidence)  # so that what was cut off shows as a disagreement
 
     def outline_by_paper(self, problem: Problem, energy_name: str, report: Reporter) -> Outline:
