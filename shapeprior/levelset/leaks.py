@@ -10,7 +10,7 @@ from shapeprior.levelset.moments import Moments
 from shapeprior.levelset.shape_fit import PosedShape
 from shapeprior.levelset.space import MapSpace
 
-NECK = 0.07  # of the organ's radius
+VOXEL = 0.07  # of the organ's radius; a neck is up to four of these wide
 SURE = 1.5  # log-odds
 SMALLEST_LUMP = 0.02  # of the organ's core
 CLEARLY_BETTER = 0.025  # Dice of the fitted shape
@@ -21,8 +21,8 @@ def without_leaks(space: MapSpace, evidence: Evidence) -> Evidence:
     log_odds = evidence.log_odds
     radius = equivalent_radius(evidence.main_piece.sum() * log_odds.spacing**3)
     coarse = log_odds.holding(np.where(evidence.main_piece, log_odds.array, np.minimum(log_odds.array, 0)))
-    coarse = coarse.resampled(max(log_odds.spacing, NECK * radius))
-    cores = ndimage.label(ndimage.binary_erosion(filled(coarse.array > SURE)))[0]
+    coarse = coarse.resampled(max(log_odds.spacing, VOXEL * radius))
+    cores = ndimage.label(ndimage.binary_erosion(filled(coarse.array > SURE), iterations=2))[0]
     sizes = np.bincount(cores.ravel(), minlength=2)[1:]
     large = 1 + np.argsort(-sizes)[: np.sum(sizes > SMALLEST_LUMP * sizes.max())]
     if len(large) < 2:
