@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 ENOUGH_SUPPORT = 0.35  # of what the training scans had
 CLOSE_RIVAL = 0.8  # of the best support: too close to choose between
 LEAST_VISIBLE = 0.2
-ROOMY, LARGEST = 25e6, 200e6  # working voxels: beyond the first a scan is searched coarsely, beyond the second refused
+ROOMY = 25e6  # working voxels, beyond which a scan is searched coarsely
+LARGEST = 40e6  # coarse voxels, beyond which a search would take minutes
 OPPOSITE = {"left": "right", "right": "left", None: None}
 
 
