@@ -6,13 +6,19 @@ RUN := .venv/$(BIN)
 SLICER := .venv-slicer/$(BIN)
 SLICER_TESTS := Testing/scene Testing/gui
 
-.PHONY: demo test check models benchmarks
+.PHONY: demo test test-package test-extension check models benchmarks
 
 demo: .venv/installed
 	$(RUN)/shapeprior demo --overwrite -o demo
 
-test: .venv/test-installed .venv-slicer/installed
+test: test-package test-extension
+
+test-package: .venv/test-installed
 	$(RUN)/python -m pytest $(addprefix --ignore=,$(SLICER_TESTS))
+
+# Its own cache of compiled code lets `make -j2 test` run both at once.
+test-extension: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-slicer/compiled
+test-extension: .venv-slicer/installed
 	$(SLICER)/python -m pytest $(SLICER_TESTS) Testing/imaging/test_writing.py
 
 check: .venv/test-installed
