@@ -33,11 +33,11 @@ class Judge:
         """Log-odds on the scan's working grid, in a box around the organ."""
         values = scan.values
         core = largest_piece(rough.array > min(0, rough.array.max() - 1))
-        level = float(np.median(values.at(rough.positions(core))))
+        own = rough.positions(core)
+        level = float(np.median(values.at(own)))
         room = 0.12 * self.radius + 4 * values.spacing
         low, high = rough.bounds(core)
         contrast = contrast_around(values, low, high)
-        own = rough.positions(core)
         for _ in range(4):  # follow the organ where it runs on beyond the rough outline
             box = values.window(low - 1.5 * room, high + 1.5 * room)
             found = _without_strangers(box.holding(self._predict(values, box, level, contrast, centre)), own)
@@ -66,9 +66,8 @@ class Judge:
         else:
             taken = cube.bent(BEND * cube.reach, rng)
         view = replace(augmenter, stencil=taken, probes=taken.offsets).view(example, placement, rng)
-        side = round(len(cube.offsets) ** (1 / 3))
         place = placement.in_frames(placement.points - example.centre)[0] + rng.normal(0, 0.12 * self.radius, 3)
-        seen = Volume(view.taps.reshape(side, side, side), place - cube.reach, cube.spacing)
+        seen = Volume(view.taps.reshape((cube.side,) * 3), place - cube.reach, cube.spacing)
         inputs: list[np.ndarray] = []
         logits = self.network(*self._features(seen, view.levels.item(), example.contrast), inputs)
         return self.network.gradients(inputs, (sigmoid(logits) - view.truth.reshape(logits.shape)) / logits.size)

@@ -82,9 +82,13 @@ class Cube:
     def reach(self) -> float:
         return float(self.offsets.max())
 
+    @property
+    def side(self) -> int:
+        return round(len(self.offsets) ** (1 / 3))
+
     def bent(self, by: float, rng: np.random.Generator) -> Cube:
         """Smoothly displaced by about `by` millimetres."""
-        side, knots = round(len(self.offsets) ** (1 / 3)), 4
+        side, knots = self.side, 4
         blend = np.maximum(1 - np.abs(np.linspace(0, knots - 1, side) - np.arange(knots)[:, None]), 0, dtype=np.float32)
         moves = rng.normal(0, by, (knots, knots, knots, 3)).astype(np.float32)
         for _ in range(3):

@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from shapeprior.imaging.geometry import indices_where
 from shapeprior.imaging.grids import Volume, from_image
 
 
@@ -34,7 +35,7 @@ def signed_distance(field: Volume, level: float = 0.5) -> Volume:
     for axis in range(3):
         along, inverse = np.moveaxis(values, axis, 0), np.moveaxis(towards[axis], axis, 0)
         crossed = np.diff(np.moveaxis(inside, axis, 0), axis=0)
-        lower = np.unravel_index(np.flatnonzero(crossed), crossed.shape)
+        lower = tuple(indices_where(crossed).T)
         upper = (lower[0] + 1, *lower[1:])
         fraction = np.clip(along[lower] / (along[lower] - along[upper]), 1e-3, 1 - 1e-3)
         inverse[lower] = 1 / fraction

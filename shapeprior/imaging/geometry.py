@@ -83,3 +83,8 @@ def empty_window(image: sitk.Image, start: np.ndarray, stop: np.ndarray) -> sitk
     window.SetDirection(image.GetDirection())
     window.SetOrigin(image.TransformIndexToPhysicalPoint(start.tolist()))
     return window
+
+
+def indices_where(chosen: np.ndarray) -> np.ndarray:
+    """What `np.argwhere` gives, several times as fast."""
+    return np.transpose(np.unravel_index(np.flatnonzero(chosen), chosen.shape))

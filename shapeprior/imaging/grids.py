@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import SimpleITK as sitk
 
-from shapeprior.imaging.geometry import apply, index_range, index_to_lps, place
+from shapeprior.imaging.geometry import apply, index_range, index_to_lps, indices_where, place
 from shapeprior.imaging.resampling import averaged, averaging, interpolate_points, warp
 from shapeprior.threads import chunks
 
@@ -56,8 +56,7 @@ class Volume:
         return replace(self, array=array)
 
     def positions(self, where: np.ndarray) -> np.ndarray:
-        # Several times as fast as np.argwhere.
-        return self.position(np.transpose(np.unravel_index(np.flatnonzero(where), where.shape)))
+        return self.position(indices_where(where))
 
     def bounds(self, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The corners of the box around some voxels."""

@@ -11,6 +11,7 @@ from shapeprior.imaging.geometry import (
     index_range,
     index_to_lps,
     indices_of,
+    indices_where,
     lattice_offset,
     voxel_volume,
 )
@@ -62,7 +63,7 @@ def border_indices(mask: sitk.Image) -> np.ndarray:
         eroded, whole = interior.swapaxes(0, axis), inside.swapaxes(0, axis)
         eroded[1:] &= whole[:-1]
         eroded[:-1] &= whole[1:]
-    indices = np.column_stack(np.unravel_index(np.flatnonzero(inside ^ interior), inside.shape))
+    indices = indices_where(inside ^ interior)
     return (indices + [side.start - 1 for side in box])[:, ::-1]
 
 

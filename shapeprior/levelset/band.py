@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shapeprior.imaging.geometry import indices_where
 from shapeprior.imaging.grids import Volume
 from shapeprior.imaging.resampling import interpolate
 from shapeprior.threads import chunks, kernel, parallel_map
@@ -35,8 +36,7 @@ class Band:
         self._phi = np.clip(distances.array / distances.spacing, -HALF_WIDTH, HALF_WIDTH).astype(np.float32)
         self._listed = np.ones(self._phi.shape, bool)
         self._listed[1:-1, 1:-1, 1:-1] = False
-        near = np.flatnonzero((np.abs(self._phi) < HALF_WIDTH) & ~self._listed)
-        self._voxels = np.column_stack(np.unravel_index(near, self._phi.shape))
+        self._voxels = indices_where((np.abs(self._phi) < HALF_WIDTH) & ~self._listed)
         self._listed[tuple(self._voxels.T)] = True
 
     @property
