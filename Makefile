@@ -19,7 +19,7 @@ test-package: .venv/test-installed
 # Its own cache of compiled code lets `make -j2 test` run both at once.
 test-extension: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-slicer/compiled
 test-extension: .venv-slicer/installed
-	$(SLICER)/python -m pytest $(SLICER_TESTS) Testing/imaging/test_writing.py
+	$(SLICER)/python -m pytest $(SLICER_TESTS) Testing/io/test_writing.py
 
 check: .venv/test-installed
 	$(RUN)/ruff check .

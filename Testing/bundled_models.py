@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 import shapeprior
-from shapeprior.study.tables import read_table
+from shapeprior.io.tables import read_table
 from Testing.benchmarks.balls import BRAINS, SIDES
 from Testing.benchmarks.study_data import data_folder, hippocampi
 from Testing.benchmarks.trained import dice, files, liver_files, scan
 
-FOLDER = Path(shapeprior.__file__).parent / "models" / "bundled"
+FOLDER = Path(shapeprior.__file__).parent / "model" / "bundled"
 DECATHLON = "Medical Segmentation Decathlon (Antonelli et al., Nature Communications 13:4128, 2022)"
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import SimpleITK as sitk
 
 import shapeprior
-from shapeprior.appearance.intensities import Preprocessing
-from shapeprior.balls.prior import PAPER
-from shapeprior.balls.target import count_holes
-from shapeprior.imaging.grids import mask_from_field
+from shapeprior.appearance.preprocessing import Preprocessing
+from shapeprior.geometry.conversion import mask_from_field
+from shapeprior.priors.balls.prior import PAPER
+from shapeprior.priors.balls.target import count_holes
 from shapeprior.progress import SILENT
 from shapeprior.synthetic import make_case
 from Testing.alterations import black_strip
@@ -25,7 +25,9 @@ def struck_torus(seed):
 def fitted_with_beta(model, image, beta):
     """Descends for long, since stopping early regularises too."""
     scan = Preprocessing.untrained(image, 1.0)(image)
-    outline = model.prior.outline_by_paper(scan, None, None, "region", 0, SILENT, replace(PAPER, beta=beta, steps=600))
+    outline = model.trained.prior.outline_by_paper(
+        scan, None, None, "region", 0, SILENT, replace(PAPER, beta=beta, steps=600)
+    )
     return mask_from_field(outline.shape, image)
 
 

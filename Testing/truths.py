@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapeprior.imaging.surfaces import triangles_of
+from shapeprior.geometry.surfaces import triangles_of
 
 
 def edge_uses(surface):

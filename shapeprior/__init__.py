@@ -1,31 +1,59 @@
-"""Learn an organ's shape and appearance from about twenty labelled scans, then segment new ones."""
+"""Learn an organ's shape and appearance from a few labelled scans, then segment new ones."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from shapeprior.errors import InputError, NotFoundError, ShapePriorError
 
 __version__ = "0.1.0"
 
-# Slicer imports this package when it starts, so the numerics load on first use.
-_MODULE_OF = {
-    "compare": "study.comparison",
-    "inspect": "study.inspection",
-    "load_model": "models.loading",
-    "score": "study.measures",
-    "segment_many": "study.batch",
-    "train_balls": "models.training",
-    "train_levelset": "models.training",
-    "validate": "study.validation",
-}
+__all__ = [
+    "InputError",
+    "Model",
+    "NotFoundError",
+    "Result",
+    "ShapePriorError",
+    "compare",
+    "inspect",
+    "load_model",
+    "read_image",
+    "score",
+    "segment_many",
+    "train_balls",
+    "train_levelset",
+    "validate",
+]
 
-__all__ = ["InputError", "NotFoundError", "ShapePriorError", *_MODULE_OF]
+# Slicer imports this package when it starts, so the numerics load on first use. Editors and mypy read the imports.
+if TYPE_CHECKING:
+    from shapeprior.analysis.metrics import score
+    from shapeprior.api.comparison import compare
+    from shapeprior.api.inspection import inspect
+    from shapeprior.api.model import Model, load_model
+    from shapeprior.api.training import train_balls, train_levelset
+    from shapeprior.api.validation import validate
+    from shapeprior.batch.run import segment_many
+    from shapeprior.inference.result import Result
+    from shapeprior.io.reading import read_image
+else:
+    _MODULE_OF = {
+        "Model": "api.model",
+        "Result": "inference.result",
+        "compare": "api.comparison",
+        "inspect": "api.inspection",
+        "load_model": "api.model",
+        "read_image": "io.reading",
+        "score": "analysis.metrics",
+        "segment_many": "batch.run",
+        "train_balls": "api.training",
+        "train_levelset": "api.training",
+        "validate": "api.validation",
+    }
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'shapeprior' has no attribute {name!r}")
-    return getattr(import_module(f"shapeprior.{_MODULE_OF[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'shapeprior' has no attribute {name!r}")
+        return getattr(import_module(f"shapeprior.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from vtkmodules.vtkCommonDataModel import vtkPolyData
 
+Item = TypeVar("Item")
+
 
 @dataclass(frozen=True)
 class Update:
-    """How far the work is. `preview`, where given, builds the current surface in LPS when called."""
+    """How far the work is.
+
+    Attributes
+    ----------
+    fraction : float
+        From 0 to 1.
+    message : str
+        The current step, for a person.
+    preview : callable or None
+        Where given, builds the current outline as a `vtkPolyData` in LPS mm.
+    """
 
     fraction: float
     message: str
@@ -35,7 +47,14 @@ class Reporter:
         if self.callback is not None:
             self.callback(Update(self._overall(fraction), message, preview))
 
+    def each(self, items: Sequence[Item], message: str) -> Iterator[Item]:
+        """The items, with a report before each."""
+        for done, item in enumerate(items):
+            self(done / len(items), message)
+            yield item
+
     def part(self, start: float, end: float) -> Reporter:
+        """The reporter of a step that runs from `start` to `end` of this one."""
         return Reporter(self.callback, self._overall(start), self._overall(end))
 
     def _overall(self, fraction: float) -> float:

@@ -5,16 +5,18 @@ from scipy.stats import norm
 
 from shapeprior.appearance import regions
 from shapeprior.appearance.diffusion import MOST_STEPS, diffuse
-from shapeprior.appearance.intensities import Preprocessing, Survey
 from shapeprior.appearance.patches import Cube, Placement, Stencil
-from shapeprior.imaging.grids import Volume
+from shapeprior.appearance.preprocessing import IntensityStats, Preprocessing
+from shapeprior.geometry.volume import Volume
 from shapeprior.synthetic import make_case
 from Testing.alterations import holding, voxels
 
 
 def test_a_turned_stencil_reads_a_ramp_at_every_scale():
     grid, slope = Volume.covering(np.full(3, -40.0), np.full(3, 40.0), 1.0), np.array([1.0, -2, 0.5])
-    ramp = grid.holding((grid.positions(np.ones(grid.array.shape, bool)) @ slope).reshape(grid.array.shape).astype("f"))
+    ramp = grid.with_array(
+        (grid.positions(np.ones(grid.array.shape, bool)) @ slope).reshape(grid.array.shape).astype("f")
+    )
     stencil, placement = Stencil(1.0, (3, 5, 3)), Placement.upright(np.array([[2.5, -1, 3]]))
     placement.frames[0] = [[0, 1.2, 0], [-1, 0, 0], [0, 0.3, 1]]
     expected = (placement.points[0] + stencil.offsets @ placement.frames[0].T) @ slope
@@ -48,7 +50,7 @@ def test_the_region_model_is_a_ratio_of_gaussians():
 
 @pytest.mark.parametrize(("kind", "calibrated"), [("lobe", True), ("bean", False)])
 def test_ct_is_recognised_as_calibrated(kind, calibrated):
-    surveys = [Survey.of(*make_case(kind, seed)) for seed in range(4)]
+    surveys = [IntensityStats.of(*make_case(kind, seed)) for seed in range(4)]
     assert (Preprocessing.learn(surveys, 1.0).window is not None) == calibrated
 
 
@@ -57,14 +59,14 @@ def test_blanked_slices_count_as_unseen(value):
     image = make_case("bean", 0)[0]
     values = voxels(image)
     values[:, 20:26] = value
-    seen = Preprocessing(1.0, None, textured=True)(holding(values, image)).seen.array
+    seen = Preprocessing(1.0, None, textured=True)(holding(values, image)).valid.array
     assert np.array_equal(~seen.T, np.broadcast_to((np.arange(52) // 2 - 11)[:, None] ** 2 <= 1, values.shape))
 
 
 def test_air_and_saturated_bone_are_not_blanks():
     image = sitk.Clamp(make_case("lobe", 0)[0], lowerBound=-40, upperBound=160)
-    assert Preprocessing(3.0, (-40.0, 160.0), textured=True)(image).seen.array.all()
-    assert Preprocessing(3.0, (-100.0, 300.0), textured=True)(image).seen.array.all()
+    assert Preprocessing(3.0, (-40.0, 160.0), textured=True)(image).valid.array.all()
+    assert Preprocessing(3.0, (-100.0, 300.0), textured=True)(image).valid.array.all()
 
 
 @pytest.mark.parametrize("value", [0, 77])
@@ -73,18 +75,18 @@ def test_a_blanked_block_counts_as_unseen(value):
     values, block = voxels(image), np.zeros((34, 52, 36), bool)
     block[8:20, 20:28, 10:24] = True
     values[block] = value
-    assert np.array_equal(~Preprocessing(1.0, None, textured=True)(holding(values, image)).seen.array.T, block)
+    assert np.array_equal(~Preprocessing(1.0, None, textured=True)(holding(values, image)).valid.array.T, block)
 
 
 def test_the_air_above_a_table_is_not_a_blank():
     image = sitk.ConstantPad(make_case("lobe", 0)[0], (0, 0, 0), (0, 12, 0), -1000)
     values = voxels(image)
     values[:, -5:-2, 10:-10] = 100 + np.random.default_rng(0).normal(0, 10, (48, 3, 80))
-    assert Preprocessing(3.0, (-100.0, 300.0), textured=True)(holding(values, image)).seen.array.all()
+    assert Preprocessing(3.0, (-100.0, 300.0), textured=True)(holding(values, image)).valid.array.all()
 
 
 def test_the_ringing_of_a_resampled_mri_does_not_make_it_a_ct():
     image, mask = make_case("bean", 0)
     values = 10 * voxels(image)
     values[::9, ::9, 0] = -90
-    assert Preprocessing.learn([Survey.of(holding(values, image), mask)] * 3, 1.0).window is None
+    assert Preprocessing.learn([IntensityStats.of(holding(values, image), mask)] * 3, 1.0).window is None

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from shapeprior.appearance import convolution
-from shapeprior.appearance.network import Network, Samples, sigmoid
-from shapeprior.appearance.optimiser import Optimiser
-from shapeprior.appearance.unet import HINTS, LAYERS, UNet
+from shapeprior.appearance.nn import convolution
+from shapeprior.appearance.nn.mlp import MLP, Samples, sigmoid
+from shapeprior.appearance.nn.soap import SOAP
+from shapeprior.appearance.nn.unet import HINTS, LAYERS, UNet
 from Testing.truths import finite_differences
 
 
@@ -17,11 +17,11 @@ def test_back_propagation():
     rng = np.random.default_rng(0)
     layers = [rng.normal(size=(a + 1, b)) for a, b in ((4, 6), (6, 5), (5, 2))]
     features, pull = rng.normal(size=(9, 4)), rng.normal(size=(9, 2))
-    network = Network(tuple(layers))
+    network = MLP(tuple(layers))
     for number, gradient in enumerate(network.gradients(network.activations(features), pull)):
 
         def loss(layer, number=number):
-            return np.sum(Network((*layers[:number], layer, *layers[number + 1 :]))(features) * pull)
+            return np.sum(MLP((*layers[:number], layer, *layers[number + 1 :]))(features) * pull)
 
         assert gradient == pytest.approx(finite_differences(loss, layers[number]), abs=1e-5)
 
@@ -32,8 +32,8 @@ def test_a_network_learns_true_probabilities_and_ignores_masked_targets():
     chance, counted = sigmoid(2 * features[:, 0] * features[:, 1]), rng.random(count) < 0.5
     targets = np.column_stack([rng.random(count) < chance, np.where(counted, features[:, 0], 99)]).astype(np.float32)
     samples = Samples(features, targets, np.column_stack([np.ones(count), counted]).astype(np.float32), 1)
-    network = Network.untrained((2, 32, 32, 2), rng)
-    optimiser = Optimiser(network.layers, 400)
+    network = MLP.untrained((2, 32, 32, 2), rng)
+    optimiser = SOAP(network.layers, 400)
     for batch in np.arange(count).reshape(400, -1):
         optimiser.descend(network.gradients_on(samples, batch))
     outputs = network(features[:2000])

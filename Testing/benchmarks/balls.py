@@ -12,12 +12,12 @@ import numpy as np
 import SimpleITK as sitk
 
 import shapeprior
-from shapeprior.balls import skin
-from shapeprior.balls.medial import medial_balls
-from shapeprior.balls.prior import PAPER
-from shapeprior.balls.target import SHRINK, Target
-from shapeprior.imaging.grids import mask_from_field
-from shapeprior.imaging.masks import volume_ml
+from shapeprior.geometry.conversion import mask_from_field
+from shapeprior.geometry.masks import volume_ml
+from shapeprior.priors.balls import skin
+from shapeprior.priors.balls.medial import medial_balls
+from shapeprior.priors.balls.prior import PAPER
+from shapeprior.priors.balls.target import SHRINK, Target
 from shapeprior.progress import SILENT
 from shapeprior.threads import serial_blas
 from Testing import alterations, vertebrae
@@ -60,7 +60,7 @@ def rebuilding():
         ("the space fitted to unseen masks", None),
         ("the same, principal modes only", len(model.variances)),
     ):
-        show(title, [dice(mask_from_field(model.prior.fit_mask(t, modes)[1], t), t) for _, t in unseen()])
+        show(title, [dice(mask_from_field(model.trained.prior.fit_mask(t, modes)[1], t), t) for _, t in unseen()])
 
 
 def hippocampus():
@@ -73,9 +73,9 @@ def hippocampus():
         shift = centre - field.positions(field.array > 0).mean(0)
         return dice(mask_from_field(replace(field, origin=field.origin + shift), image), truth)
 
-    scans = [model.appearance.preprocessing(image) for image, _ in cases]
+    scans = [model.trained.appearance.preprocessing(image) for image, _ in cases]
     middles = [(one.values.origin + one.values.far_corner) / 2 for one in scans]
-    found = [model.appearance.locator.sight(one)[0].centre for one in scans]
+    found = [model.trained.appearance.detector.detect(one)[0].centre for one in scans]
     for title, centres in (
         ("mean shape in the middle of the crop", middles),
         ("mean shape where the search starts", found),
@@ -156,7 +156,7 @@ def torus():
 def vertebra():
     """Ten meshes in unrelated poses"""
     model = trained("vertebra", shapeprior.train_balls, data_folder() / "vertebra" / "meshes")[0]
-    show(f"rebuilt from {len(model.balls())} balls", model.training_dice)
+    show(f"rebuilt from {len(model.balls())} balls", model.trained.training_dice)
     print(f"The canal is kept in {sum(vertebrae.canals_kept(model))} of 7 shapes")
     with serial_blas():
         ranks, overlap = vertebrae.landmark_balls(data_folder() / "vertebra", len(model.balls()))
@@ -183,9 +183,9 @@ def speed():
     )[0]
     image, centre = cases[0][0], alterations.centroid(cases[0][1])
     search = replace(PAPER, generations=100, population=100, searched_modes=24, steps=0)
-    prepared, start = model.appearance.preprocessing(image), time.perf_counter()
+    prepared, start = model.trained.appearance.preprocessing(image), time.perf_counter()
     with serial_blas():
-        fifty.prior.outline_by_paper(prepared, centre, model.appearance.spread, "region", 0, SILENT, search)
+        fifty.prior.outline_by_paper(prepared, centre, model.trained.appearance.spread, "region", 0, SILENT, search)
     print(f"The paper's search, 10,000 evaluations with 50 balls: {time.perf_counter() - start:.1f}")
 
 

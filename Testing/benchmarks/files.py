@@ -12,8 +12,8 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from shapeprior.imaging.reading import read_image
-from shapeprior.imaging.writing import write_mask
+from shapeprior.io.reading import read_image
+from shapeprior.io.writing import write_mask
 
 SIZE = (512, 512, 300)
 REPEATS = 3

@@ -5,13 +5,13 @@ import argparse
 import numpy as np
 
 import shapeprior
-from shapeprior.imaging.cases import find_cases
-from shapeprior.study.correspondence import align, describe
-from shapeprior.study.heights import Heights
-from shapeprior.study.meshes import Mesh
+from shapeprior.analysis.correspondence import align, describe
+from shapeprior.analysis.heights import Heights
+from shapeprior.datasets.cases import find_cases
+from shapeprior.geometry.mesh import Mesh
 from Testing.benchmarks.study_data import hippocampi, hippocampus_file
-from Testing.study.helpers import design_of
-from Testing.study.planting import with_bump
+from Testing.helpers import design_of
+from Testing.planting import with_bump
 
 REPEATS = 40
 BUMP_RADIUS_MM = 8

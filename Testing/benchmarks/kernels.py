@@ -6,10 +6,10 @@ import timeit
 import numpy as np
 
 import shapeprior
-from shapeprior.balls import skin
-from shapeprior.balls.target import SHRINK
-from shapeprior.imaging.grids import Volume
-from shapeprior.levelset.band import Band, Forces
+from shapeprior.geometry.volume import Volume
+from shapeprior.priors.balls import skin
+from shapeprior.priors.balls.target import SHRINK
+from shapeprior.priors.levelset.band import Band, Forces
 from shapeprior.threads import parallel_map, serial_blas
 
 
@@ -17,7 +17,7 @@ def skins():
     """Ten generations of the search, each of 16 hippocampi on a 1 mm grid."""
     balls, rng = shapeprior.load_model("hippocampus").balls(), np.random.default_rng(0)
     grid = skin.grid_around(balls, 1.0, 5.0)
-    integrands = skin.Integrands.of(grid.holding(rng.normal(size=grid.array.shape)))
+    integrands = skin.Integrands.of(grid.with_array(rng.normal(size=grid.array.shape)))
     generations = balls + rng.normal(0, 0.1, (10, 16, *balls.shape))
     return lambda: [parallel_map(lambda one: integrands.integrate(one, SHRINK), each) for each in generations]
 
@@ -25,7 +25,7 @@ def skins():
 def band():
     """Eighteen steps of the mean liver's contour on a 2 mm grid, with the band's upkeep."""
     mean = shapeprior.load_model("liver").prior.space.mean
-    distances = mean.on(Volume.covering(mean.origin, mean.far_corner, 2.0))
+    distances = mean.resample_to(Volume.covering(mean.origin, mean.far_corner, 2.0))
     contour, forces = Band(distances), Forces(distances, 0.5, mean, np.eye(4), 1.0, 2 * mean.spacing)
     return lambda: contour.advance(forces, 18)
 

@@ -15,11 +15,13 @@ from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
 import shapeprior
-from shapeprior.imaging.distances import occupancy, one_piece
-from shapeprior.imaging.grids import Volume, affine, mask_from_field
-from shapeprior.levelset.evolution import evolve
-from shapeprior.levelset.moments import SCALINGS, Moments, alignments
-from shapeprior.levelset.prior import PAPER_ROUNDS
+from shapeprior.geometry.affines import affine
+from shapeprior.geometry.conversion import mask_from_field, occupancy
+from shapeprior.geometry.distances import as_one_solid
+from shapeprior.geometry.volume import Volume
+from shapeprior.priors.levelset.evolution import evolve
+from shapeprior.priors.levelset.moments import SCALINGS, Moments, alignments
+from shapeprior.priors.levelset.prior import PAPER_ROUNDS
 from shapeprior.threads import serial_blas
 from Testing import alterations
 from Testing.benchmarks.commands import timed_command
@@ -36,7 +38,7 @@ def variational_alignment(shapes, grid):
     def placed(number, pose):
         pose = pose * units
         to_shape = affine(np.exp(pose[6]) * Rotation.from_rotvec(pose[3:6]).as_matrix(), centres[number] + pose[:3])
-        return shapes[number].on(grid, to_shape, 0.0).array.ravel()
+        return shapes[number].resample_to(grid, to_shape, 0.0).array.ravel()
 
     def energy(poses):
         poses = poses.reshape(-1, 7)
@@ -76,7 +78,7 @@ def alignment():
             goal = replace(moments[reference], centroid=np.zeros(3))
             poses = [np.linalg.inv(alignments(own, goal, scaling)[0]) for own in moments]
             indices.append(
-                similarity([s.on(grid, p, 0.0).array for s, p in zip(shapes, poses, strict=True)], reference)
+                similarity([s.resample_to(grid, p, 0.0).array for s, p in zip(shapes, poses, strict=True)], reference)
             )
         print(f"Moments, {scaling}: {max(indices):.3f} in {(time.perf_counter() - start) / len(shapes):.2f} s")
     start = time.perf_counter()
@@ -122,13 +124,15 @@ def terms():
     """Dice of the paper's method with each term switched off"""
     rows = {}
     for case, model in livers():
-        (image, truth), prior = scan("liver", case), model.prior
+        (image, truth), prior = scan("liver", case), model.trained.prior
         with serial_blas():
-            problem = prior.paper_problem(model.appearance.preprocessing(image), model.appearance.levels, None)
-            fields = {"first guess alone": problem.start.holding(problem.start.array - 0.5)}
+            problem = prior.paper_problem(
+                model.trained.appearance.preprocessing(image), model.trained.appearance.levels, None
+            )
+            fields = {"first guess alone": problem.start.with_array(problem.start.array - 0.5)}
             for name in ("no term", "region", "edge", "shape"):
                 weights = prior.weights if name == "no term" else replace(prior.weights, **{name: 0.0})
-                fields[f"{name} off"] = one_piece(evolve(prior.space, problem, weights, PAPER_ROUNDS).settled)
+                fields[f"{name} off"] = as_one_solid(evolve(prior.space, problem, weights, PAPER_ROUNDS).refined)
         for name, field in fields.items():
             rows.setdefault(name, []).append(dice(mask_from_field(field, image), truth))
     for name, scores in rows.items():

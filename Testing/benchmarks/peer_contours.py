@@ -13,10 +13,11 @@ import SimpleITK as sitk
 from scipy import ndimage, special
 
 from shapeprior.appearance.diffusion import diffuse
-from shapeprior.imaging.distances import one_piece, signed_distance
-from shapeprior.imaging.grids import Volume, mask_from_field
-from shapeprior.levelset.evolution import Problem
-from shapeprior.levelset.shape_fit import PosedShape
+from shapeprior.geometry.conversion import mask_from_field
+from shapeprior.geometry.distances import as_one_solid, signed_distance
+from shapeprior.geometry.volume import Volume
+from shapeprior.priors.levelset.evolution import Problem
+from shapeprior.priors.levelset.shape_fit import PosedShape
 from Testing.benchmarks.trained import dice
 
 GEODESIC_CHOICES = {
@@ -49,8 +50,8 @@ class Task:
     @classmethod
     def of(cls, problem, scan, space):
         grid = problem.evidence.log_odds
-        start = signed_distance(problem.start.on(grid, fill=0.0))
-        slope = ndimage.gaussian_gradient_magnitude(diffuse(scan.values.on(grid))[0].array, 1.0)
+        start = signed_distance(problem.start.resample_to(grid, fill=0.0))
+        slope = ndimage.gaussian_gradient_magnitude(diffuse(scan.values.resample_to(grid))[0].array, 1.0)
         # The sigmoid falls between the usual gradient inside the start and that on its boundary.
         boundary = np.median(slope[np.abs(start.array) < grid.spacing])
         within = np.median(slope[start.array > 2 * grid.spacing])
@@ -63,7 +64,7 @@ class Task:
             -replace(shape, coefficients=coefficients).distances(grid).array / grid.spacing
             for coefficients in (shape.coefficients, *np.diag(np.sqrt(space.variances)))
         )
-        features = {name: (speed * problem.evidence.seen.array).astype(np.float32) for name, speed in features.items()}
+        features = {name: (speed * problem.evidence.valid.array).astype(np.float32) for name, speed in features.items()}
         return cls(problem, start, features, mean, [one - mean for one in varied])
 
     @property
@@ -75,7 +76,7 @@ def geodesic(settings, task):
     contour = sitk.GeodesicActiveContourLevelSetImageFilter()
     _configure(contour, settings)
     evolved = contour.Execute(*map(sitk.GetImageFromArray, (task.level_set, task.features[settings.feature])))
-    return task.start.holding(-sitk.GetArrayFromImage(evolved))
+    return task.start.with_array(-sitk.GetArrayFromImage(evolved))
 
 
 def with_shape_prior(settings, task):
@@ -114,7 +115,7 @@ def with_shape_prior(settings, task):
     contour.SetOptimizer(optimiser)
     contour.SetInitialParameters(_numbers(np.zeros(count + 3)))
     contour.Update()
-    return task.start.holding(-itk.array_from_image(contour.GetOutput()))
+    return task.start.with_array(-itk.array_from_image(contour.GetOutput()))
 
 
 def tuned(peer, settings, choices, cases):
@@ -122,7 +123,7 @@ def tuned(peer, settings, choices, cases):
 
     @cache
     def accuracy(tried):
-        return sum(dice(mask_from_field(one_piece(peer(tried, task)), truth), truth) for task, truth in cases)
+        return sum(dice(mask_from_field(as_one_solid(peer(tried, task)), truth), truth) for task, truth in cases)
 
     for name, values in choices.items():
         candidates = [replace(settings, **{name: value}) for value in values]

@@ -14,8 +14,8 @@ from monai.losses import DiceCELoss
 from monai.networks.nets import UNet
 from monai.utils import set_determinism
 
-from shapeprior.imaging.distances import one_piece
-from shapeprior.imaging.grids import from_image, mask_from_field
+from shapeprior.geometry.conversion import mask_from_field, to_working_grid
+from shapeprior.geometry.distances import as_one_solid
 
 STRIDES = (2, 2, 2)
 LEARNING_RATE = 5e-3  # at its peak; it rises for the first twentieth of the time, then falls to zero
@@ -59,17 +59,17 @@ def segment(recipe, network, image):
     padded = np.pad(volume.array, [(0, -count % np.prod(STRIDES)) for count in volume.array.shape])
     with torch.inference_mode():
         log_odds = network(torch.from_numpy(padded)[None, None])[0, 0].numpy()
-    return mask_from_field(one_piece(volume.holding(log_odds[tuple(map(slice, volume.shape))])), image)
+    return mask_from_field(as_one_solid(volume.with_array(log_odds[tuple(map(slice, volume.shape))])), image)
 
 
 def _working(recipe, image):
-    volume = from_image(image, recipe.spacing)
-    return volume.holding(recipe.normalise(volume.array))
+    volume = to_working_grid(image, recipe.spacing)
+    return volume.with_array(recipe.normalise(volume.array))
 
 
 def _example(recipe, image, truth):
     """Intensities and the organ's share of each voxel, padded to a patch at least, and the organ's voxels."""
-    both = np.stack([_working(recipe, image).array, from_image(truth, recipe.spacing).array])
+    both = np.stack([_working(recipe, image).array, to_working_grid(truth, recipe.spacing).array])
     both = transforms.SpatialPad(np.add(recipe.patch, 4).tolist())(both).as_tensor()
     return both, np.argwhere(both[1].numpy() > 0.5)
 

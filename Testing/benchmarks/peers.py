@@ -12,10 +12,10 @@ from functools import partial
 
 import numpy as np
 
-from shapeprior.imaging.distances import one_piece
-from shapeprior.imaging.grids import mask_from_field
-from shapeprior.levelset.evolution import evolve
-from shapeprior.levelset.prior import PAPER_ROUNDS
+from shapeprior.geometry.conversion import mask_from_field
+from shapeprior.geometry.distances import as_one_solid
+from shapeprior.priors.levelset.evolution import evolve
+from shapeprior.priors.levelset.prior import PAPER_ROUNDS
 from shapeprior.threads import serial_blas
 from Testing.benchmarks.study_data import hippocampi
 from Testing.benchmarks.trained import dice, hippocampus_model, liver_fold, liver_model, run, scan, segmented
@@ -68,7 +68,7 @@ def contours():
     from Testing.benchmarks import peer_contours
 
     model, (rows, tested) = liver_model(0)[0], liver_fold(0)
-    prior, appearance = model.prior, model.appearance
+    prior, appearance = model.trained.prior, model.trained.appearance
 
     def prepared(case):
         image, truth = scan("liver", case)
@@ -77,11 +77,11 @@ def contours():
         return peer_contours.Task.of(problem, working, prior.space), truth
 
     def to_mask(field, truth):
-        return mask_from_field(one_piece(field), truth)
+        return mask_from_field(as_one_solid(field), truth)
 
     def ours(task):
         with serial_blas():
-            return evolve(prior.space, task.problem, prior.weights, PAPER_ROUNDS).settled
+            return evolve(prior.space, task.problem, prior.weights, PAPER_ROUNDS).refined
 
     tuning = [prepared(case) for case in spread([row["case"] for row in rows if row["has_image"] == "1"], 2)]
     cases = [prepared(case) for case in spread(tested, OPTIONS.livers)]

@@ -12,11 +12,12 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 import shapeprior
-from shapeprior.imaging.cases import find_cases
-from shapeprior.imaging.masks import crop_mask
-from shapeprior.imaging.surfaces import contour, mask_to_surface
-from shapeprior.study.meshes import Mesh
+from shapeprior.datasets.cases import find_cases
+from shapeprior.geometry.masks import crop_mask
+from shapeprior.geometry.mesh import Mesh
+from shapeprior.geometry.surfaces import mask_to_surface
 from Testing.benchmarks.study_data import data_folder, hippocampi, hippocampus_file
+from Testing.helpers import level_surface
 
 MODES = (1, 3, 5, 9)
 MAP_VOXELS = 80
@@ -106,7 +107,7 @@ class PlainPca:
         return field
 
     def shape(self, coefficients):
-        return Mesh.of(contour(self.field(coefficients * self.deviations[: len(coefficients)])))
+        return Mesh.of(level_surface(self.field(coefficients * self.deviations[: len(coefficients)])))
 
     def fits(self, mask):
         values, to_reference = self.aligned_map(mask, Mesh.of(mask_to_surface(mask)))

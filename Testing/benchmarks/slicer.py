@@ -15,7 +15,7 @@ import numpy as np
 from PySide6.QtCore import QTimer
 
 import shapeprior
-from shapeprior.imaging.reading import read_image
+from shapeprior.io.reading import read_image
 from Testing.slicer_host import application, nodes, user
 
 REPEATS = 5

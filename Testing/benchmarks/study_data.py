@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from shapeprior.study.tables import read_table
+from shapeprior.io.tables import read_table
 
 
 def data_folder():

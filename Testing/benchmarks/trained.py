@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 import shapeprior
-from shapeprior.study.tables import read_table
+from shapeprior.io.tables import read_table
 from Testing.benchmarks.study_data import data_folder, hippocampi
 
 CACHE = Path(".benchmarks")

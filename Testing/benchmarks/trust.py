@@ -11,9 +11,9 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from shapeprior.imaging.distances import one_piece
-from shapeprior.imaging.grids import mask_from_field
-from shapeprior.imaging.reading import read_image
+from shapeprior.geometry.conversion import mask_from_field
+from shapeprior.geometry.distances import as_one_solid
+from shapeprior.io.reading import read_image
 from shapeprior.threads import serial_blas
 from Testing import alterations as alter
 from Testing.benchmarks.balls import BRAINS, unseen
@@ -26,9 +26,11 @@ RIGHT_ORGAN = 0.75  # the Dice below which an accepted mask counts as wrong
 def classifier_alone(model, image, notices_blanks=True):
     """Its largest component."""
     with serial_blas():
-        prepared = replace(model.appearance.preprocessing, textured=notices_blanks)(image)
-        evidence = model.appearance.evidence(prepared, model.appearance.locator.sight(prepared)[0].centre)
-    return mask_from_field(one_piece(evidence.log_odds), image)
+        prepared = replace(model.trained.appearance.preprocessing, textured=notices_blanks)(image)
+        evidence = model.trained.appearance.evidence(
+            prepared, model.trained.appearance.detector.detect(prepared)[0].centre
+        )
+    return mask_from_field(as_one_solid(evidence.log_odds), image)
 
 
 def liver_cases(every=3):

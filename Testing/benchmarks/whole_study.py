@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from shapeprior.study.tables import write_table
+from shapeprior.io.tables import write_table
 from Testing.benchmarks.study_data import copy_hippocampi, hippocampi
 
 MANUAL = Path(__file__).parents[2] / "docs" / "studies.md"

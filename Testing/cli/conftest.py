@@ -1,7 +1,7 @@
 import pytest
 
 from shapeprior.cli.main import main
-from Testing.study.helpers import write_cases
+from Testing.helpers import write_cases
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from shapeprior.cli.main import make_parser
 from shapeprior.cli.terminal import progress_bar
 from shapeprior.progress import Update
 from Testing.benchmarks.whole_study import manual_commands
-from Testing.study.helpers import dice, rows_of
+from Testing.helpers import dice, rows_of
 
 
 def test_help_imports_no_numerics():
@@ -58,7 +58,7 @@ def test_an_interrupt_or_a_full_disk_is_one_line(command, monkeypatch, cause, st
     def fail(*_):
         raise cause
 
-    monkeypatch.setattr("shapeprior.study.measures.score", fail)
+    monkeypatch.setattr("shapeprior.analysis.metrics.score", fail)
     outcome, _, error = command("score", "a", "b")
     assert (outcome, error.count("\n")) == (status, 1) and message in error
 
@@ -93,9 +93,10 @@ def test_train_passes_its_options_on_and_prints_the_notes(command, beans):
     status, out, _ = command("train", "levelset", beans[1], *options, "-o", "mine.spmodel")
     model = shapeprior.load_model("mine.spmodel")
     assert (status, len(model.variances), model.card.name, model.card.side) == (0, 2, "bean", "right")
-    assert f"case_{model.training_dice.argmin()}" in out
+    assert f"case_{model.trained.training_dice.argmin()}" in out
 
 
+@pytest.mark.slow
 def test_the_study_in_the_manual_runs(command, beans, tmp_path):
     for name, source in {"images": beans[0], "labels": beans[1], "scans": beans[0]}.items():
         shutil.copytree(source, tmp_path / name)
@@ -116,6 +117,7 @@ def test_the_study_in_the_manual_runs(command, beans, tmp_path):
     assert len(rows_of("differences/coefficients.csv")) == 6 and "Volume, b minus a" in printed["compare"]
 
 
+@pytest.mark.slow
 def test_the_demo_segments_well_with_both_methods(command, tmp_path):
     status, out, _ = command("demo", "-o", "shown")
     assert status == 0

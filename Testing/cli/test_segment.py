@@ -7,9 +7,9 @@ import pytest
 import SimpleITK as sitk
 
 import shapeprior
-from shapeprior.imaging.labels import read_mask
+from shapeprior.io.labels import read_mask
 from shapeprior.synthetic import make_case
-from Testing.study.helpers import UNSEEN, blank_scan, dice, rows_of, voxels
+from Testing.helpers import UNSEEN, blank_scan, dice, rows_of, voxels
 
 
 def deepest_point(mask):

@@ -15,7 +15,7 @@ import slicer
 from PySide6 import QtWidgets
 
 import shapeprior
-from shapeprior.imaging.surfaces import points_of
+from shapeprior.geometry.surfaces import points_of
 from shapeprior.scene.tables import find_table
 from shapeprior.synthetic import make_case
 from Testing.scene.test_reading_nodes import oblique_image

@@ -10,9 +10,9 @@ import slicer
 from scipy.spatial.transform import Rotation
 
 from shapeprior import InputError
+from shapeprior.geometry.surfaces import mask_to_surface, points_of
 from shapeprior.gui.child.conversion import to_label, to_scan
-from shapeprior.imaging.reading import read_image
-from shapeprior.imaging.surfaces import mask_to_surface, points_of
+from shapeprior.io.reading import read_image
 from shapeprior.scene import frames
 from shapeprior.scene.labels import read_label
 from shapeprior.scene.pairing import scan_for

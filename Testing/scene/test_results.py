@@ -12,8 +12,8 @@ from vtkmodules.vtkFiltersCore import vtkImplicitPolyDataDistance
 from shapeprior import InputError
 from shapeprior.gui.child.conversion import to_outline, to_scan
 from shapeprior.gui.volumes import volume_table
-from shapeprior.models.card import Card
-from shapeprior.models.result import Diagnostics, Result
+from shapeprior.inference.result import Diagnostics, Result
+from shapeprior.model.card import Card
 from shapeprior.scene import results, views
 from shapeprior.scene.segments import get_tag
 from shapeprior.scene.tables import find_table

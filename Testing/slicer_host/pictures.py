@@ -8,8 +8,8 @@ import slicer
 from PySide6 import QtCore
 
 from shapeprior.gui.child.conversion import to_scan
+from shapeprior.reports.overlays import overlay_png
 from shapeprior.scene.volumes import read_scan
-from shapeprior.study.pictures import overlay_png
 from Testing.slicer_host import application, nodes, user
 
 FOLDER = application.CHECKOUT / "Resources" / "Screenshots"

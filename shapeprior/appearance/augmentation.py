@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from shapeprior.appearance.examples import Example
+from shapeprior.appearance.examples import PatchSource
 from shapeprior.appearance.patches import Cube, Placement, Stencil
 
 STRETCH = 0.1
@@ -62,7 +62,7 @@ class Augmenter:
         frames[kind == 3] *= factors[kind == 3, None]
         return frames
 
-    def view(self, example: Example, placement: Placement, rng: np.random.Generator) -> View:
+    def view(self, example: PatchSource, placement: Placement, rng: np.random.Generator) -> View:
         pyramid = example.pyramids[rng.integers(len(example.pyramids))]
         levels = np.full((len(placement.points), 1), example.level, np.float32)
         view = View(self.stencil.read(pyramid, placement), levels, placement.read(example.organ, self.probes))
@@ -101,7 +101,7 @@ class Augmenter:
         view.taps[rows] -= (1 - left) * np.maximum(view.taps[rows] - dull, 0) * ~bone
         view.levels[rows] -= (1 - left) * np.maximum(view.levels[rows] - dull, 0)
 
-    def _add_disease(self, view: View, example: Example, placement: Placement, rng: np.random.Generator) -> None:
+    def _add_disease(self, view: View, example: PatchSource, placement: Placement, rng: np.random.Generator) -> None:
         """Each condition strikes a share of the samples."""
         for condition, share in (
             (self._infiltrate, 0.17),

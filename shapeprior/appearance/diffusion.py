@@ -5,7 +5,7 @@ It stops where the part removed is least correlated with the result, as Mrázek 
 
 import numpy as np
 
-from shapeprior.imaging.grids import Volume
+from shapeprior.geometry.volume import Volume
 from shapeprior.threads import chunks, kernel, parallel_map
 
 MOST_STEPS = 30
@@ -26,9 +26,9 @@ def diffuse(image: Volume) -> tuple[Volume, int]:
         sample = following.ravel()[::7]
         correlation = abs(np.corrcoef(original.ravel()[::7] - sample, sample)[0, 1])
         if steps >= 3 and not correlation < lowest:
-            return image.holding(current), steps
+            return image.with_array(current), steps
         current, lowest = following, correlation
-    return image.holding(current), MOST_STEPS
+    return image.with_array(current), MOST_STEPS
 
 
 def _step(values: np.ndarray, contrast: np.floating) -> np.ndarray:

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from shapeprior.imaging.grids import Volume
-from shapeprior.imaging.resampling import interpolate
+from shapeprior.geometry.resampling import interpolate
+from shapeprior.geometry.volume import Volume
 from shapeprior.threads import kernel
 
 Pyramid = list[Volume]
@@ -27,10 +27,6 @@ class Stencil:
 
     spacing: float
     squared_reaches: tuple[int, ...]
-
-    def __post_init__(self) -> None:
-        if not 2 <= len(self.squared_reaches) <= 6 or min(self.squared_reaches) < 1:
-            raise ValueError("a stencil has impossible scales")
 
     @cached_property
     def rings(self) -> list[np.ndarray]:
@@ -51,10 +47,10 @@ class Stencil:
         return float(np.abs(self.offsets).max() + self.widths.max() / 2)
 
     def pyramid(self, values: Volume) -> Pyramid:
-        levels = [values if values.spacing == self.spacing else values.resampled(self.spacing)]
+        levels = [values if values.spacing == self.spacing else values.resample(self.spacing)]
         for scale in range(1, len(self.rings)):
             step = self.spacing * 2**scale
-            levels.append(levels[-1].resampled(step / 2, blur=step))
+            levels.append(levels[-1].resample(step / 2, blur=step))
         return levels
 
     def read(self, pyramid: Pyramid, placement: Placement) -> np.ndarray:

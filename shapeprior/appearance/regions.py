@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from shapeprior.imaging.grids import Volume
+from shapeprior.geometry.volume import Volume
 
 BAND = 1.4  # half the width of the organ's band, in standard deviations
 FINEST = 0.01  # no spread of working intensities counts as less
@@ -44,12 +44,14 @@ class Gaussian:
 
 def log_odds(values: Volume, inside: Gaussian, outside: Gaussian, limit: float = 4.0) -> Volume:
     """The region model of Platero's (8)."""
-    return values.holding(np.clip(inside.log_density(values.array) - outside.log_density(values.array), -limit, limit))
+    return values.with_array(
+        np.clip(inside.log_density(values.array) - outside.log_density(values.array), -limit, limit)
+    )
 
 
 def likeness(values: Volume, organ: Gaussian) -> Volume:
     """The image thresholded, softly, to the organ's band of intensities: 1 within it and 0 beyond."""
-    return values.holding(1 / (1 + ((values.array - organ.mean) / (BAND * organ.deviation)) ** 4))
+    return values.with_array(1 / (1 + ((values.array - organ.mean) / (BAND * organ.deviation)) ** 4))
 
 
 def contrast(values: np.ndarray) -> float:
@@ -59,4 +61,4 @@ def contrast(values: np.ndarray) -> float:
 
 def morphological_gradient(values: Volume) -> Volume:
     cross = ndimage.generate_binary_structure(3, 1)
-    return values.holding(ndimage.morphological_gradient(values.array, footprint=cross))
+    return values.with_array(ndimage.morphological_gradient(values.array, footprint=cross))

@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Status:
-    from shapeprior.imaging.writing import check_output
+    from shapeprior.io.writing import check_output
 
     for example in _EXAMPLES:
         for name in _FILES:
@@ -46,11 +46,10 @@ def run(arguments: Namespace) -> Status:
 def _show(example: _Example, folder: Path, overwrite: bool) -> None:
     import SimpleITK as sitk
 
-    from shapeprior.imaging.writing import whole_file, write_mask
-    from shapeprior.study.digits import four_digits
-    from shapeprior.study.ledger import write_bytes
-    from shapeprior.study.outputs import Outputs
-    from shapeprior.study.pictures import overlay_png
+    from shapeprior.batch.ledger import write_bytes
+    from shapeprior.formatting import four_digits
+    from shapeprior.io.writing import whole_file, write_mask
+    from shapeprior.reports.overlays import overlay_png
     from shapeprior.synthetic import make_case
 
     print(f"\n{example.description}, learned from {example.scans} made-up scans", flush=True)
@@ -67,7 +66,7 @@ def _show(example: _Example, folder: Path, overwrite: bool) -> None:
     with whole_file(scan_path) as temporary:
         sitk.WriteImage(scan, str(temporary))
     write_mask(truth, truth_path)
-    Outputs(mask_path, "stl").write(result, model.card)
+    result.save(mask_path, overwrite, surface="stl")
     write_bytes(overlay_path, overlay_png(scan, result.mask, truth))
     print(
         f"  On a new scan: Dice {four_digits(score.dice)}, mean distance {four_digits(score.mean_distance_mm)} mm, "

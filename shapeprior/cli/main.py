@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from shapeprior import __version__
 from shapeprior.cli import compare, demo, inspect, score, segment, train, validate
-from shapeprior.cli.terminal import Status, warn
+from shapeprior.cli.terminal import Status, as_option, warn
 from shapeprior.errors import InputError, NotFoundError
 
 _COMMANDS = {
@@ -58,9 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as finished:  # --help and --version
         return int(finished.code or 0)
     except InputError as error:
-        return _fail(Status.BAD_INPUT, str(error))
+        return _fail(Status.BAD_INPUT, error.worded(as_option))
     except NotFoundError as error:
-        return _fail(Status.NOT_FOUND, str(error))
+        return _fail(Status.NOT_FOUND, error.worded(as_option))
     except OSError as error:
         return _fail(Status.BAD_INPUT, f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     except MemoryError:

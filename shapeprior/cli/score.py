@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> Status:
     import json
     import math
 
-    from shapeprior.study.digits import MEASURES, four_digits
+    from shapeprior.formatting import MEASURES, four_digits
 
     measures = shapeprior.score(arguments.result, arguments.truth, arguments.label).as_dict()
     if arguments.json:

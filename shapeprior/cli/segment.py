@@ -11,11 +11,11 @@ import shapeprior
 from shapeprior.cli import options
 from shapeprior.cli.terminal import Status, progress_bar, warn
 from shapeprior.errors import InputError, NotFoundError
-from shapeprior.imaging.formats import MASK_OUTPUTS, SURFACE_OUTPUTS, extension
+from shapeprior.io.formats import MASK_OUTPUTS, SURFACE_OUTPUTS, extension
 
 if TYPE_CHECKING:
-    from shapeprior.models.card import Card
-    from shapeprior.models.result import Result
+    from shapeprior.inference.result import Result
+    from shapeprior.model.card import Card
 
 _XYZ = ("X", "Y", "Z")
 _FIT = ("side", "energy", "refine", "seed")
@@ -59,11 +59,12 @@ def run(arguments: Namespace) -> Status:
 
 
 def _into_file(arguments: Namespace) -> Status:
-    from shapeprior.imaging.cases import find_images
-    from shapeprior.imaging.reading import read_image
-    from shapeprior.imaging.writing import check_output
-    from shapeprior.study.hints import Hints, read_hints
-    from shapeprior.study.outputs import Outputs, may_give_both_sides
+    from shapeprior.datasets.cases import find_images
+    from shapeprior.datasets.hints import read_hints
+    from shapeprior.geometry.points import GuidePoints
+    from shapeprior.io.outputs import Outputs
+    from shapeprior.io.reading import read_image
+    from shapeprior.io.writing import check_output
 
     scans = find_images(arguments.images)
     if len(scans) != 1:
@@ -71,11 +72,11 @@ def _into_file(arguments: Namespace) -> Status:
     if arguments.dask:
         raise InputError("--dask is for many scans. Give a folder to -o.")
     ((case, scan),) = scans
-    hints = Hints.of(**options.chosen(arguments, "near", "inside", "outside", "ras"))
+    hints = GuidePoints.of(**options.chosen(arguments, "near", "inside", "outside", "ras"))
     hints += read_hints(arguments.points, [case], arguments.ras)[case]
     model = shapeprior.load_model(arguments.model)
     outputs = Outputs(Path(arguments.out), arguments.surface)
-    for path in outputs.possible(may_give_both_sides(model.card, arguments.side)):
+    for path in outputs.paths(model.card.may_give_both_sides(arguments.side)):
         check_output(path, overwrite=arguments.overwrite, inputs=[scan, arguments.model, *arguments.points])
 
     image = read_image(scan, series=arguments.series, spacing=arguments.spacing, bridge_gaps=True)
@@ -83,8 +84,8 @@ def _into_file(arguments: Namespace) -> Status:
         try:
             result = model.segment(image, **vars(hints), **options.chosen(arguments, *_FIT), progress=progress)
         except (InputError, NotFoundError) as error:  # the model saw an image, and knows no file name
-            raise type(error)(f"{scan}: {error}") from error
-    written = outputs.write(result, model.card)
+            raise type(error)(f"{scan}: ", *error.args) from error
+    written = result.save(arguments.out, arguments.overwrite, surface=arguments.surface)
     for part in result.sides or (result,):
         print(_describe(part, model.card))
     print(f"Wrote {', '.join(map(str, written))}")
@@ -92,17 +93,16 @@ def _into_file(arguments: Namespace) -> Status:
 
 
 def _describe(result: Result, card: Card) -> str:
-    from shapeprior.study.digits import four_digits
-    from shapeprior.study.outputs import PARTIAL, organ_name
+    from shapeprior.formatting import PARTIAL, four_digits
 
     line = (
-        f"{organ_name(card, result.side)}: {four_digits(result.volume_ml)} ml, quality {result.diagnostics.quality:.3f}"
+        f"{card.organ_name(result.side)}: {four_digits(result.volume_ml)} ml, quality {result.diagnostics.quality:.3f}"
     )
     return f"{line}. {PARTIAL}" if result.diagnostics.partial else line
 
 
 def _into_folder(arguments: Namespace) -> Status:
-    from shapeprior.study.batch_report import describe, tally
+    from shapeprior.reports.batch import describe, tally
 
     names = ("near", "inside", "outside", "points", "ras", "series", "spacing", "surface", "jobs", "dask", "overwrite")
     with progress_bar() as progress:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
+from shapeprior.errors import Parameter
+
 if TYPE_CHECKING:
     from shapeprior.progress import Progress, Update
 
@@ -17,6 +19,11 @@ class Status(IntEnum):
     BAD_INPUT = 2
     NOT_FOUND = 3
     INTERRUPTED = 130
+
+
+def as_option(parameter: Parameter) -> str:
+    """The wording for the command line."""
+    return f"--{parameter.name.replace('_', '-')}"
 
 
 def warn(message: str) -> None:

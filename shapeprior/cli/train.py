@@ -13,9 +13,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Status:
-    from shapeprior.imaging.cases import find_cases
-    from shapeprior.imaging.writing import check_output
-    from shapeprior.study.cohort import sources_of
+    from shapeprior.datasets.cases import find_cases
+    from shapeprior.datasets.cohort import sources_of
+    from shapeprior.io.writing import check_output
 
     settings = options.training_settings(arguments)
     found = find_cases(arguments.labels, arguments.images, arguments.label)

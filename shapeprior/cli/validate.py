@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Status:
-    from shapeprior.study.digits import MEASURES, four_digits
+    from shapeprior.formatting import MEASURES, four_digits
 
     names = ("method", "labels", "images", "out", "label", "folds", "groups", "person", "energy", "refine")
     settings = options.chosen(arguments, *names, "jobs", "dask", "overwrite") | options.training_settings(arguments)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shapeprior.errors import InputError
 from shapeprior.gui.jobs import Request, Steps
-from shapeprior.imaging.formats import MASK_OUTPUTS, SURFACE_OUTPUTS
+from shapeprior.io.formats import MASK_OUTPUTS, SURFACE_OUTPUTS
 from shapeprior.scene import results
 from shapeprior.scene.coordinates import Node
 from shapeprior.scene.labels import segment_voxels, segments_of

@@ -12,8 +12,8 @@ from shapeprior.gui import cases, exporting, installing, samples, summaries
 from shapeprior.gui.jobs import Job, Request, Steps
 from shapeprior.gui.volumes import volume_table
 from shapeprior.gui.worker import shared_worker
-from shapeprior.models.card import Card
-from shapeprior.models.catalogue import bundled, read_card
+from shapeprior.model.card import Card
+from shapeprior.model.catalogue import bundled, read_card
 from shapeprior.scene import frames, results, views
 from shapeprior.scene.coordinates import Node
 from shapeprior.scene.labels import Label, read_label, segment_voxels

@@ -53,7 +53,7 @@ def register(kind: str, thumbnail: Path) -> None:
 def _add_case(kind: str, seed: int, name: str, role: str) -> tuple[Node, Node]:
     import SimpleITK as sitk  # slow, and Slicer imports this file when it starts
 
-    from shapeprior.imaging.geometry import index_to_lps
+    from shapeprior.geometry.grids import index_to_lps
     from shapeprior.synthetic import make_case
 
     image, mask = make_case(kind, seed)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from shapeprior.formatting import MEASURES, four_digits
 from shapeprior.gui.cases import CaseList
 from shapeprior.scene.tables import fill_table
-from shapeprior.study.digits import MEASURES, four_digits
 
 SCORE, BATCH, VALIDATION = "score", "batch", "validation"
 

@@ -2,9 +2,9 @@
 
 import slicer
 
+from shapeprior.datasets import naming
 from shapeprior.errors import InputError
-from shapeprior.imaging import naming
-from shapeprior.imaging.formats import stem
+from shapeprior.io.formats import stem
 from shapeprior.scene import results
 from shapeprior.scene.coordinates import Node
 

@@ -8,8 +8,8 @@ import numpy as np
 import slicer
 
 from shapeprior.errors import InputError
-from shapeprior.imaging.terminology import terminology
-from shapeprior.models.card import Card
+from shapeprior.io.terminology import terminology
+from shapeprior.model.card import Card
 from shapeprior.scene import frames
 from shapeprior.scene.coordinates import Node, moved
 from shapeprior.scene.labels import segments_of

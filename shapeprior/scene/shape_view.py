@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import slicer
 
-from shapeprior.models.card import Card
+from shapeprior.model.card import Card
 from shapeprior.scene.coordinates import Node
 from shapeprior.scene.plain import Mesh
 from shapeprior.scene.surfaces import add_passing_model, set_balls, set_mesh

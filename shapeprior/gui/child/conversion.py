@@ -4,10 +4,10 @@ import numpy as np
 import SimpleITK as sitk
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
-from shapeprior.imaging.geometry import place
-from shapeprior.imaging.masks import crop_mask
-from shapeprior.imaging.surfaces import make_surface, points_of, triangles_of
-from shapeprior.models.result import Result
+from shapeprior.geometry.grids import set_index_to_lps
+from shapeprior.geometry.masks import crop_mask
+from shapeprior.geometry.surfaces import make_surface, points_of, triangles_of
+from shapeprior.inference.result import Result
 from shapeprior.scene.plain import Mesh, Outline, Voxels
 
 
@@ -37,7 +37,7 @@ def to_outline(result: Result) -> Outline:
 
 
 def _placed(image: sitk.Image, ijk_to_lps: np.ndarray) -> sitk.Image:
-    place(image, ijk_to_lps)
+    set_index_to_lps(image, ijk_to_lps)
     return image
 
 

@@ -10,14 +10,14 @@ import numpy as np
 import SimpleITK as sitk
 
 import shapeprior
+from shapeprior.api.model import load_model
+from shapeprior.datasets.cases import Case, find_cases
 from shapeprior.errors import InputError
+from shapeprior.geometry.masks import mask_on_grid
 from shapeprior.gui.child.conversion import to_label, to_mesh, to_outline, to_scan
-from shapeprior.imaging.cases import Case, find_cases
-from shapeprior.imaging.labels import Label, read_mask
-from shapeprior.imaging.masks import mask_on_grid
-from shapeprior.imaging.writing import check_output, write_mask, write_surface
-from shapeprior.models.catalogue import bundled
-from shapeprior.models.loading import load_model
+from shapeprior.io.labels import Label, read_mask
+from shapeprior.io.writing import check_output, write_mask, write_surface
+from shapeprior.model.catalogue import bundled
 from shapeprior.progress import Progress, Update
 from shapeprior.scene.plain import Mesh, Voxels
 
@@ -51,7 +51,7 @@ class Tasks:
     def describe_space(self, model: str) -> dict[str, Any]:
         opened = _model(model)
         shares = np.asarray(opened.variances) / opened.total_variance
-        return {"variance_shares": shares.tolist(), "shrink": opened.shrink if _has_balls(opened) else None}
+        return {"variance_shares": shares.tolist(), "shrink": opened.trained.prior.shrink}
 
     def shape(self, model: str, coefficients: list[float], shrink: float | None) -> dict[str, Any]:
         opened = _model(model)
@@ -72,8 +72,8 @@ class Tasks:
         return {"segments": list(meeting), "measures": score.as_dict()}
 
     def export(self, scan: Voxels, segments: Sequence[dict[str, Any]], overwrite: bool, inputs: list[str]) -> None:
-        from shapeprior.imaging.surfaces import mask_to_surface
-        from shapeprior.study.case_report import write_case_report
+        from shapeprior.geometry.surfaces import mask_to_surface
+        from shapeprior.reports.case import write_case_report
 
         for segment in segments:
             for path in segment["paths"]:

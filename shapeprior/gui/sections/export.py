@@ -6,7 +6,7 @@ from shapeprior.gui import controls
 from shapeprior.gui.exporting import planned_paths
 from shapeprior.gui.jobs import Job
 from shapeprior.gui.sections.section import Section
-from shapeprior.imaging.formats import MASK_OUTPUTS, SURFACE_OUTPUTS
+from shapeprior.io.formats import MASK_OUTPUTS, SURFACE_OUTPUTS
 
 
 class ExportSection(Section):

@@ -13,8 +13,8 @@ from shapeprior.gui import controls
 from shapeprior.gui.jobs import Job
 from shapeprior.gui.sections.point_row import PointRow
 from shapeprior.gui.sections.section import Section
-from shapeprior.models.card import Card
-from shapeprior.models.catalogue import bundled
+from shapeprior.model.card import Card
+from shapeprior.model.catalogue import bundled
 from shapeprior.scene import frames, results, views
 from shapeprior.scene.coordinates import Node
 

@@ -1,0 +1,1 @@
+"""The public functions, and the Model that users hold. `shapeprior` exports them."""

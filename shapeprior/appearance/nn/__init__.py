@@ -1,0 +1,1 @@
+"""Neural networks and their optimiser, in numpy and numba."""

@@ -1,0 +1,1 @@
+"""Affines, grids, resampling, masks, distance maps and surfaces. Nothing here touches a file."""

@@ -1,1 +1,0 @@
-"""Reading, writing, grids, masks, surfaces and distance maps."""

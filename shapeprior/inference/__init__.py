@@ -1,0 +1,1 @@
+"""From a scan to a result. `pipeline.segment` is the entry point."""

@@ -1,0 +1,54 @@
+"""Points: reading Slicer's lists, and naming a position for a person."""
+
+import csv
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+
+from shapeprior.errors import InputError
+from shapeprior.io.integrity import reading
+from shapeprior.io.volumes import millimetres_per
+
+_TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
+
+
+def read_named_points(path: str | Path) -> tuple[list[str], np.ndarray]:
+    """The placed points of a .mrk.json or .fcsv file: their labels, and (n, 3) LPS millimetres."""
+    path = Path(path)
+    parse = {".json": _from_json, ".fcsv": _from_fcsv}.get(path.suffix.lower())
+    if parse is None:
+        raise InputError(f"{path} is not a Slicer point list. Use a .mrk.json or .fcsv file.")
+    with reading(path, "a Slicer point list"):
+        named = parse(path.read_text(encoding="utf-8-sig", errors="replace"), path)
+        points = np.array([point for _, point in named], dtype=float).reshape(len(named), 3)
+    if not len(points):
+        raise InputError(f"{path} holds no placed point.")
+    if not np.isfinite(points).all():
+        raise InputError(f"{path} holds a point that is not three numbers.")
+    return [name for name, _ in named], points
+
+
+def _from_json(text: str, path: Path) -> list[tuple[str, np.ndarray]]:
+    content = json.loads(text)
+    if "markups" not in content:
+        raise InputError(f'{path} is not a Slicer point list: it has no "markups".')
+    named = []
+    for markup in content["markups"]:
+        unit = markup.get("coordinateUnits", "mm")  # a name, or a code that starts with one
+        scale = millimetres_per(unit if isinstance(unit, str) else unit[0], path)
+        to_lps = scale * np.array(_TO_LPS[markup.get("coordinateSystem", "LPS").upper()])
+        named += [
+            (str(point.get("label", "")), to_lps * np.array(point["position"], dtype=float).reshape(3))
+            for point in markup.get("controlPoints", ())
+            if point.get("positionStatus", "defined") == "defined"
+        ]
+    return named
+
+
+def _from_fcsv(text: str, path: Path) -> list[tuple[str, np.ndarray]]:
+    declared = re.search(r"CoordinateSystem\s*=\s*(\w+)", text)
+    to_lps = _TO_LPS[declared[1].upper() if declared else "RAS"]
+    rows = csv.reader(line for line in text.splitlines() if line.strip(", ") and not line.lstrip('"').startswith("#"))
+    return [("".join(row[11:12]), np.array(row[1:4], dtype=float).reshape(3) * to_lps) for row in rows]

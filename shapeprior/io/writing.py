@@ -1,0 +1,130 @@
+"""Writing outputs whole or not at all, and never over an input."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shapeprior.errors import InputError, Parameter
+from shapeprior.io.formats import MASK_OUTPUTS, SURFACE_OUTPUTS, extension, is_dicom
+from shapeprior.io.native import quiet, scratch_folder
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+    from vtkmodules.vtkCommonDataModel import vtkPolyData
+
+
+def check_output(path: str | Path, *, overwrite: bool, inputs: Iterable[Any] = ()) -> None:
+    """Raise, before the work starts, whatever would stop this file from being written. Nothing is created."""
+    path = Path(path)
+    try:
+        if path.exists():
+            if any(_is_part_of(path, Path(source)) for source in inputs if isinstance(source, str | Path)):
+                raise InputError(f"{path} is one of the inputs, and an input is never replaced. Choose another name.")
+            _check_replaceable(path)
+            if not overwrite:
+                raise InputError(
+                    f"{path} already exists. Choose another name, or use ",
+                    Parameter("overwrite", True),
+                    " to replace it.",
+                )
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not folder.is_dir():
+            raise InputError(f"{path} cannot be written: {folder} is a file, not a folder.")
+        with tempfile.TemporaryFile(dir=folder, prefix=".", buffering=0) as probe:
+            probe.write(b"\0")
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def check_format(path: str | Path, allowed: Sequence[str] = MASK_OUTPUTS) -> None:
+    if extension(path) not in allowed:
+        raise InputError(
+            f"{path} cannot be written: its name must end in {', '.join(allowed[:-1])} or {allowed[-1]}, "
+            "which keep the position in the patient."
+        )
+
+
+@contextmanager
+def whole_file(path: str | Path) -> Iterator[Path]:
+    """Yield a hidden path beside `path` to write to. It takes the place of `path` only if the block succeeds."""
+    path = Path(path)
+    prefix = f".partial-{zlib.crc32(os.fsencode(path.name)):08x}-"
+    temporary = path.parent / f"{prefix}{secrets.token_hex(4)}{extension(path) or path.suffix}"
+    try:
+        if path.exists():
+            _check_replaceable(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+        with open(temporary, "r+b") as file:
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    finally:
+        with suppress(OSError):
+            for leftover in path.parent.glob(f"{prefix}*"):  # this one, or that of a run that was killed
+                leftover.unlink()
+
+
+def write_mask(
+    mask: sitk.Image, path: str | Path, *, name: str = "", colour: Sequence[float] | None = None, terminology: str = ""
+) -> None:
+    """Write the voxels and their grid, and nothing else from any header. A .seg.nrrd also describes its segment."""
+    from shapeprior.io.mask_files import save_mask, segment_fields
+
+    check_format(path, MASK_OUTPUTS)
+    fields = segment_fields(mask, name, colour, terminology) if extension(path) == ".seg.nrrd" else {}
+    with _staged(Path(path)) as staged:
+        save_mask(mask, staged, fields)
+
+
+def write_surface(surface: vtkPolyData, path: str | Path) -> None:
+    """Write a surface that declares itself LPS. A .vtp keeps the values on its points."""
+    from shapeprior.io.meshes import save_surface
+
+    check_format(path, SURFACE_OUTPUTS)
+    with _staged(Path(path)) as staged:
+        save_surface(surface, staged)
+
+
+@contextmanager
+def _staged(path: Path) -> Iterator[Path]:
+    """A plain name for ITK and VTK, whose slow writing then leaves nothing beside the output if it is killed."""
+    with whole_file(path) as temporary, scratch_folder() as folder:
+        staged = folder / f"output{extension(path)}"
+        try:
+            with quiet():
+                yield staged
+        except (RuntimeError, InputError) as error:
+            raise OSError(f"it came out incomplete. Is the disk that holds {folder.parent} full?") from error
+        shutil.copyfile(staged, temporary)
+
+
+def _is_part_of(path: Path, source: Path) -> bool:
+    if not source.exists():
+        return False
+    if not source.is_dir():
+        return path.samefile(source)
+    if not any(source.samefile(parent) for parent in (path.parent.resolve() / path.name).parents):
+        return False
+    # A mask may be kept among the slices of a DICOM scan. In any other folder it may be one of the inputs.
+    return is_dicom(path) or (bool(extension(path)) and not any(map(is_dicom, source.rglob("*"))))
+
+
+def _check_replaceable(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path} cannot be written: it is a {'folder' if path.is_dir() else 'device'}.")
+    if not os.access(path, os.W_OK):
+        raise InputError(f"{path} cannot be written: it is read-only.")
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path} cannot be written: {error.strerror + '.' if error.strerror else error}")

@@ -1,0 +1,1 @@
+"""What a trained model holds, its file, and the bundled models."""

@@ -1,1 +1,0 @@
-"""Training, loading and using models."""

@@ -1,0 +1,1 @@
+"""Shape priors. Each method implements `protocol.Prior`."""

@@ -1,0 +1,58 @@
+"""A batch's table and contact sheet."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, fields
+from pathlib import Path
+
+from shapeprior.batch.ledger import Ledger, Record, Row
+from shapeprior.formatting import four_digits
+from shapeprior.io.tables import write_table
+from shapeprior.model.card import Card
+from shapeprior.reports.overlays import VIEWS
+from shapeprior.reports.page import new_page
+
+TABLE = "results.csv"
+SHEET = "report.html"
+
+
+def write_results(ledger: Ledger, latest: Mapping[str, Row], card: Card) -> None:
+    """Describe the whole folder, so that running one case again keeps the others' rows."""
+    earlier = {case: record.current_row for case, record in ledger.records().items() if _still_holds(record, ledger)}
+    rows = [row.brief() for _, row in sorted({**earlier, **latest}.items())]
+    write_table(ledger.out / TABLE, [column.name for column in fields(Row)], map(astuple, rows))
+
+    with new_page(ledger.out / SHEET, f"Segmentations: {card.name}") as page:
+        page.paragraph(f"{tally(rows)}.")
+        if failures := [row for row in rows if not row.has_mask]:
+            page.heading("Not segmented")
+            # A message may quote a path or a header, which must not get into a page that is shared.
+            page.warning(f"The reason for each is in {TABLE}.")
+            page.table(["Case", "Status"], [[row.case, row.status] for row in failures])
+        page.heading("Outlines, least certain first")
+        page.paragraph(f"Quality estimates the Dice against an expert's outline. {VIEWS}")
+        outlined = sorted((row for row in rows if row.has_mask), key=lambda row: (row.quality is None, row.quality))
+        page.sheet((png, describe(row)) for row in outlined if (png := ledger.overlay(row.case)))
+
+
+def describe(row: Row) -> str:
+    """One line on a case that has a mask."""
+    volumes = {"left ": row.left_ml, "right ": row.right_ml}
+    if row.side != "both":
+        volumes = {f"{row.side} " if row.side else "": row.volume_ml}
+    measured = ", ".join(f"{side}{four_digits(ml)} ml" for side, ml in volumes.items() if ml is not None)
+    quality = "corrected by hand" if row.quality is None else f"quality {row.quality:.3f}"
+    return f"{row.case}: {measured}{' (partial)' if row.partial else ''}, {quality}"
+
+
+def tally(rows: Iterable[Row]) -> str:
+    """Such as "198 done, 2 failed"."""
+    return ", ".join(f"{count} {status}" for status, count in Counter(row.status for row in rows).most_common())
+
+
+def _still_holds(record: Record, ledger: Ledger) -> bool:
+    if record.files:
+        return any((ledger.out / name).exists() for name in record.files)
+    return record.scan is not None and Path(record.scan).exists()

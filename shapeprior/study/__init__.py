@@ -1,1 +1,0 @@
-"""Measures, batches, cross-validation, shape statistics and reports."""

@@ -1,0 +1,1 @@
+"""From labelled cases to a trained model. `pipeline.train` is the entry point."""
