@@ -90,7 +90,7 @@ def find_cases(labels: Any, images: Any = None, label: Label = None) -> Cases:
     remarks: dict[str, list[str]] = {}
     for source in sources:
         try:
-            case, found = _read_case(source)
+            case, found = read_case(source.name, source.label, source.image, source.choice)
         except InputError as error:
             errors[source.name] = error
             continue
@@ -217,35 +217,36 @@ def _case_name(label: Entry, image: Entry | None) -> str:
     return label.name
 
 
-def _read_case(source: _Source) -> tuple[Case, list[str]]:
-    name = describe(source.label, f"The label of {source.name}")
+def read_case(name: str, label_source: Any, image_source: Any, choice: Label) -> tuple[Case, list[str]]:
+    """Read and check one case. Messages call it `name`. The strings are remarks on what was joined or dropped."""
+    label_name = describe(label_source, f"The label of {name}")
     remarks = []
     grid = None
-    if is_mesh(source.label):
-        drawn = voxelise(source.label, name)
+    if is_mesh(label_source):
+        drawn = voxelise(label_source, label_name)
     else:
-        labels = LabelMap.read(source.label, name)
-        structures = labels.choose(source.choice)
+        labels = LabelMap.read(label_source, label_name)
+        structures = labels.choose(choice)
         drawn, grid = labels.cropped_mask(structures), labels.grid
-        if len(structures) > 1 and not label_parts(source.choice):
+        if len(structures) > 1 and not label_parts(choice):
             remarks.append(f"Labels {' and '.join(map(str, structures))} touch, and are taken as one organ")
-        if len(structures) < len(label_parts(source.choice)):
+        if len(structures) < len(label_parts(choice)):
             remarks.append(f"Of the chosen labels, only {' and '.join(map(str, structures))} is there")
     mask = crop_mask(clean_mask(drawn), MARGIN)
     if volume_ml(mask) < (1 - _NOTABLE_LOSS) * volume_ml(drawn):
         remarks.append(f"Stray pieces of more than {_NOTABLE_LOSS:.0%} of the label are dropped")
 
     border = border_points(mask)
-    if source.image is not None:
-        image = read_image(source.image, bridge_gaps=True)
-        image_name = describe(source.image, f"the image of {source.name}")
-        _check_inside(border, image, name, image_name)
+    if image_source is not None:
+        image = read_image(image_source, bridge_gaps=True)
+        image_name = describe(image_source, f"the image of {name}")
+        _check_inside(border, image, label_name, image_name)
         refuse_gaps(gaps_in(image), image, mask, name=image_name)
         cut = _faces_reached(border, image) > 0
     else:
         # A label that was cropped to the organ reaches all six faces.
         cut = grid is not None and 0 < _faces_reached(border, grid) < 6
-    return Case(source.name, mask, cut, source.label, source.image, source.choice), remarks
+    return Case(name, mask, cut, label_source, image_source, choice), remarks
 
 
 def _share_outside(points: np.ndarray, image: sitk.Image) -> float:
