@@ -69,7 +69,7 @@ def test_a_second_run_skips_by_content(bean_model, study):
 
     batch = segment_many(shapeprior.load_model(bean_model), images, out)
     assert (statuses(batch), batch.skipped) == (["done", "failed", "done", "done"], 3)
-    assert "--overwrite" in batch.rows[1].message and masks_in(out) == before
+    assert "`overwrite=True`" in batch.rows[1].message and masks_in(out) == before
 
     assert segment_many(bean_model, images, out, overwrite=True).skipped == 3
     assert dice(out / "case_1.nii.gz", out / "case_2.nii.gz") == 1
@@ -118,7 +118,7 @@ def test_a_run_stopped_between_its_record_and_its_mask_goes_on(bean_model, study
 def test_labels_and_scans_are_never_lost_to_the_output(bean_model, study):
     images, labels = study[0], study[0].with_name("labels")
     before = masks_in(images), masks_in(labels)
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite=True`"):
         segment_many(bean_model, images, labels)
     with pytest.raises(InputError, match="input"):
         segment_many(bean_model, images, images, overwrite=True)

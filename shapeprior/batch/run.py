@@ -18,7 +18,7 @@ from shapeprior.batch.ledger import Ledger, Record, Row, digest, write_bytes
 from shapeprior.batch.workers import WORKER_DIED, Workers, absolute
 from shapeprior.datasets.cases import find_images
 from shapeprior.datasets.hints import read_hints
-from shapeprior.errors import InputError, NotFoundError, Parameter
+from shapeprior.errors import InputError, NotFoundError, Parameter, Wording, as_keyword
 from shapeprior.formatting import PARTIAL
 from shapeprior.geometry.masks import mask_on_grid, volume_ml
 from shapeprior.geometry.points import GuidePoints
@@ -71,6 +71,7 @@ class _Run:
     series: int | None
     spacing: Sequence[float] | None
     overwrite: bool
+    wording: Wording
 
 
 @dataclass(frozen=True)
@@ -116,11 +117,13 @@ def segment_many(
     dask: str | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
+    wording: Wording = as_keyword,
 ) -> Batch:
     """Write a mask for each scan into the folder `out`, with results.csv and the contact sheet report.html.
 
     `images` is a folder, or a list of scans and folders. A scan that fails gets a row that says why, and the rest go
     on. What an earlier run has finished is skipped, and a mask that was corrected since is never replaced.
+    `wording` says what the rows' messages call a parameter.
     """
     out, workers, ledger = Path(out), Workers(jobs, dask), Ledger(Path(out))
     point_files = [points] if isinstance(points, str | Path) else list(points)
@@ -140,7 +143,8 @@ def segment_many(
     ]
     opened = trained_of(model)
     _check_outputs(work, ledger, opened.card.may_give_both_sides(side), overwrite, [model, *point_files])
-    run = _Run(opened, model_digest(opened), _Settings(side, energy, refine, seed), series, spacing, overwrite)
+    settings = _Settings(side, energy, refine, seed)
+    run = _Run(opened, model_digest(opened), settings, series, spacing, overwrite, wording)
 
     report = Reporter(progress)
     rows: dict[str, Row] = {}
@@ -194,9 +198,11 @@ def _attempt(run: _Run, job: _Job) -> _Outcome:
     try:
         return _process(run, job, started)
     except NotFoundError as error:
-        return _failure(job, "not found", str(error), time.perf_counter() - started)
+        return _failure(job, "not found", error.worded(run.wording), time.perf_counter() - started)
+    except InputError as error:
+        return _failure(job, "failed", error.worded(run.wording), time.perf_counter() - started)
     except Exception as error:  # even a bug must not cost the rest of a night's run
-        message = str(error) if isinstance(error, InputError) else f"{job.case}: {type(error).__name__}: {error}"
+        message = f"{job.case}: {type(error).__name__}: {error}"
         return _failure(job, "failed", message, time.perf_counter() - started)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import shapeprior
 from shapeprior.cli import options
-from shapeprior.cli.terminal import Status, progress_bar, warn
+from shapeprior.cli.terminal import Status, as_option, progress_bar, warn
 from shapeprior.errors import InputError, NotFoundError
 from shapeprior.io.formats import MASK_OUTPUTS, SURFACE_OUTPUTS, extension
 
@@ -111,6 +111,7 @@ def _into_folder(arguments: Namespace) -> Status:
             arguments.images,
             arguments.out,
             progress=progress,
+            wording=as_option,
             **options.chosen(arguments, *names, *_FIT),
         )
     for row in batch.rows:
