@@ -27,12 +27,12 @@ __all__ = [
 # Slicer imports this package when it starts, so the numerics load on first use. Editors and mypy read the imports.
 if TYPE_CHECKING:
     from shapeprior.analysis.metrics import score
+    from shapeprior.api.batch import segment_many
     from shapeprior.api.comparison import compare
     from shapeprior.api.inspection import inspect
     from shapeprior.api.model import Model, load_model
     from shapeprior.api.training import train_balls, train_levelset
     from shapeprior.api.validation import validate
-    from shapeprior.batch.run import segment_many
     from shapeprior.inference.result import Result
     from shapeprior.io.reading import read_image
 else:
@@ -44,7 +44,7 @@ else:
         "load_model": "api.model",
         "read_image": "io.reading",
         "score": "analysis.metrics",
-        "segment_many": "batch.run",
+        "segment_many": "api.batch",
         "train_balls": "api.training",
         "train_levelset": "api.training",
         "validate": "api.validation",

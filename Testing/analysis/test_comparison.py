@@ -7,8 +7,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from shapeprior import InputError, compare
-from shapeprior.analysis.correspondence import FittedCase, align
-from shapeprior.analysis.heights import Heights
+from shapeprior.analysis.correspondence import FittedCase, Heights, align
 from shapeprior.geometry.mesh import Mesh
 from shapeprior.geometry.surfaces import mask_to_surface
 from shapeprior.synthetic import make_case
@@ -102,6 +101,6 @@ def test_a_local_difference_stays_local_and_a_uniform_one_stays_uniform():
     bump = np.exp(-((mean.points - mean.points[mean.normals[:, 2].argmax()]) ** 2).sum(axis=1) / 32)
     planted = np.array([bump, np.full_like(bump, -0.3)])
     heights = Heights.of(mean.points + planted[..., None] * mean.normals, mean, keep_size=True)
-    local, uniform = heights.localised(heights.values)
+    local, uniform = heights.robustly_aligned(heights.values)
     assert np.abs(local - bump).mean() < np.abs(heights.values[0] - bump).mean() / 2  # against least squares
     assert uniform == pytest.approx(-0.3, abs=0.03)

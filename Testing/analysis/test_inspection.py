@@ -2,12 +2,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 
 import shapeprior
 from shapeprior.analysis import shape_space
-from shapeprior.geometry.mesh import Mesh
-from Testing.helpers import Report, level_surface, write_cases
+from shapeprior.geometry.volume import Volume
+from shapeprior.progress import SILENT
+from Testing.helpers import Report, write_cases
 
 
 def test_the_report_shows_the_card_the_modes_and_the_worst_shapes(bean_model, tmp_path):
@@ -21,6 +21,7 @@ def test_the_report_shows_the_card_the_modes_and_the_worst_shapes(bean_model, tm
     assert 0 < most < fewest < 2
 
 
+@pytest.mark.slow
 def test_unseen_labels_measure_generalisation(lobe_model, tmp_path):
     _, labels = write_cases(tmp_path, 1, "lobe")
     model, label = shapeprior.load_model(lobe_model), labels / "case_0.nii.gz"
@@ -36,13 +37,14 @@ def test_a_space_of_spheres_has_its_closed_form_measures():
     from_centre = np.linalg.norm(np.mgrid[-24:25, -24:25, -24:25], axis=0)
 
     def shape(coefficients):
-        return level_surface(sitk.GetImageFromArray(14.1 + 2 * coefficients[0] - from_centre))
+        return Volume(14.1 + 2 * coefficients[0] - from_centre, np.zeros(3), 1.0)
 
     coefficients = np.array([[-1.0, 0], [0, 0], [1, 0]])
-    model = SimpleNamespace(variances=np.array([4.0, 1.0]), training_coefficients=coefficients, shape=shape)
-    shapes = [Mesh.of(shape(row)) for row in coefficients]
+    prior = SimpleNamespace(variances=np.array([4.0, 1.0]), training_coefficients=coefficients, shape=shape)
+    model = SimpleNamespace(prior=prior)
+    shapes = [shape_space.shape_mesh(model, row) for row in coefficients]
     draws = np.random.default_rng(0).standard_normal((shape_space.RANDOM_SHAPES, 2))[:, :1]
 
-    assert shape_space.left_out_generalisation(model, shapes)[1] == pytest.approx(0, abs=1e-6)
+    assert shape_space.left_out_generalisation(model, shapes, SILENT)[1] == pytest.approx(0, abs=1e-6)
     expected = 2 * np.abs(draws - coefficients[:, 0]).min(axis=1).mean()
-    assert shape_space.specificity(model, shapes)[1] == pytest.approx(expected, abs=0.02)
+    assert shape_space.specificity(model, shapes, SILENT)[1] == pytest.approx(expected, abs=0.02)

@@ -72,6 +72,7 @@ def test_flipping_signs_agrees_with_the_exact_paired_test():
     assert effects.p[0] == pytest.approx(exact.pvalue, abs=0.005)
 
 
+@pytest.mark.slow
 def test_one_study_in_twenty_finds_anything_among_many_outcomes_that_a_confounder_drives():
     random = np.random.default_rng(4)
     second = np.repeat([0.0, 1.0], 15)

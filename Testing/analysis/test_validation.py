@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from shapeprior import InputError, validate
+from shapeprior.analysis import validation as validation_module
 from shapeprior.analysis.metrics import Score
-from shapeprior.api import validation as validation_module
-from shapeprior.reports.validation import Trial, Validation
+from shapeprior.analysis.validation import Trial, Validation
 from Testing.helpers import Report, rows_of, write_cases
 
 PERSON = {f"case_{number}": f"p{number // 2}" for number in range(8)}
@@ -24,13 +24,13 @@ def cases(tmp_path_factory):
 @pytest.mark.slow
 def test_no_person_is_in_both_training_and_test(cases, tmp_path, monkeypatch):
     labels, images, people = cases
-    trained_on, train = [], validation_module.train_balls
+    trained_on, train = [], validation_module.train
 
-    def watched(training, **settings):
+    def watched(training, *settings):
         trained_on.append({case.name for case in training})
-        return train(training, **settings)
+        return train(training, *settings)
 
-    monkeypatch.setattr(validation_module, "train_balls", watched)
+    monkeypatch.setattr(validation_module, "train", watched)
     validation = validate("balls", labels, images, out=tmp_path, groups=people, folds=2, balls=12, effort=0.03)
 
     rows = rows_of(tmp_path / "cases.csv")
@@ -71,6 +71,13 @@ def test_a_refused_scan_is_counted_beside_the_summary():
 def test_impossible_splits_are_refused(cases, tmp_path, settings, message):
     with pytest.raises(InputError, match=message):
         validate("balls", cases[0], out=tmp_path, groups=cases[2], **settings)
+
+
+@pytest.mark.parametrize("settings", [{"energy": "magic"}, {"effort": 0}, {"modes": 3}, {"jobs": 0}])
+def test_a_wrong_option_is_refused_before_any_case_is_read(tmp_path, settings):
+    with pytest.raises(InputError) as refusal:
+        validate("balls", tmp_path / "absent", out=tmp_path, **settings)
+    assert [refusal.value.parameter] == list(settings)
 
 
 def test_a_case_that_the_table_lacks_is_named(cases, tmp_path):

@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 import SimpleITK as sitk
 
@@ -75,6 +76,30 @@ def test_a_second_run_skips_by_content(bean_model, study):
     assert dice(out / "case_1.nii.gz", out / "case_2.nii.gz") == 1
 
 
+@pytest.mark.parametrize(("shift_mm", "status"), [(1e-5, "done"), (0.1, "failed")])
+def test_the_last_digits_of_a_header_do_not_make_another_scan(bean_model, study, shift_mm, status):
+    images, out = study
+    scan = sitk.ReadImage(images / "case_0.nii.gz")
+    scan.SetOrigin([position + shift_mm for position in scan.GetOrigin()])
+    sitk.WriteImage(scan, images / "case_0.nii.gz")
+    batch = segment_many(bean_model, [images / "case_0.nii.gz"], out)
+    assert (statuses(batch), batch.skipped) == ([status], status == "done")
+
+
+def test_the_same_point_written_another_way_is_no_new_work(bean_model, finished, tmp_path):
+    scans = [finished / "images" / "case_0.nii.gz"]
+    segment_many(bean_model, scans, tmp_path, inside=[(0, 1, 0)], seed=2)
+    assert segment_many(bean_model, scans, tmp_path, inside=[(0.0, -1.0, 0.0)], ras=True, seed=np.int64(2)).skipped == 1
+    assert statuses(segment_many(bean_model, scans, tmp_path, outside=[(0, 1, 0)], seed=2)) == ["failed"]
+
+
+@pytest.mark.parametrize("settings", [{"side": "up"}, {"side": "left"}, {"energy": "magic"}, {"surface": "obj"}])
+def test_a_wrong_option_is_refused_before_any_scan_is_read(bean_model, finished, tmp_path, settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        segment_many(bean_model, finished / "images", tmp_path, **settings)
+    assert not list(tmp_path.iterdir())
+
+
 def test_other_settings_are_new_work_and_one_case_keeps_the_others_rows(bean_model, study):
     images, out = study
     before = masks_in(out)
@@ -147,6 +172,7 @@ def test_a_name_stays_text(bean_model, finished, tmp_path):
     assert not rows_of(batch.table)[0]["case"].startswith("=")
 
 
+@pytest.mark.slow
 def test_parallel_masks_are_identical_to_serial_ones(bean_model, finished, tmp_path, monkeypatch):
     monkeypatch.chdir(finished)
     segment_many(bean_model, "images", tmp_path, jobs=2)
@@ -172,6 +198,7 @@ def test_dask_masks_are_identical_though_a_worker_is_killed_midway(bean_model, f
     assert masks_in(tmp_path) == masks_in(finished / "out")
 
 
+@pytest.mark.slow
 def test_a_cancelled_parallel_run_lists_what_it_finished(bean_model, finished, tmp_path):
     def cancel(update):
         if update.fraction > 0:

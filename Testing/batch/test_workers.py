@@ -1,5 +1,7 @@
 import os
 import socket
+import time
+from types import SimpleNamespace
 
 import joblib
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from shapeprior import InputError
 from shapeprior.batch import workers as parallel
 from shapeprior.batch.workers import Workers
+from shapeprior.progress import SILENT
 
 needs_two_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
 
@@ -31,6 +34,18 @@ def test_processes_share_the_cores_out_between_them():
         assert {count for _, count in answers} == {joblib.cpu_count() // 2}
 
 
+@needs_two_cores
+@pytest.mark.slow
+def test_map_keeps_the_order_and_names_the_item_that_killed_its_process():
+    items = [SimpleNamespace(name=name, seconds=seconds) for name, seconds in (("slow", 0.5), ("quick", 0))]
+    assert Workers(jobs=2).map(lambda item, _: time.sleep(item.seconds) or item.name, items, "", SILENT) == [
+        "slow",
+        "quick",
+    ]
+    with pytest.raises(InputError, match="quick failed"):
+        Workers(jobs=2).map(lambda item, _: item.seconds or os._exit(1), items, "", SILENT)
+
+
 def test_a_missing_scheduler_is_named(monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr(parallel, "CONNECT_SECONDS", 0.3)
@@ -43,5 +58,5 @@ def test_a_missing_scheduler_is_named(monkeypatch):
 
 @pytest.mark.parametrize("settings", [{"jobs": 0}, {"jobs": -2}, {"jobs": 2, "dask": "unused"}])
 def test_impossible_workers_are_refused(settings):
-    with pytest.raises(InputError, match="--jobs"):
+    with pytest.raises(InputError, match="`jobs`"):
         Workers(**settings)

@@ -5,8 +5,7 @@ import argparse
 import numpy as np
 
 import shapeprior
-from shapeprior.analysis.correspondence import align, describe
-from shapeprior.analysis.heights import Heights
+from shapeprior.analysis.correspondence import Heights, align, fit_case
 from shapeprior.datasets.cases import find_cases
 from shapeprior.geometry.mesh import Mesh
 from Testing.benchmarks.study_data import hippocampi, hippocampus_file
@@ -20,7 +19,7 @@ BUMP_RADIUS_MM = 8
 def planted(model, masks, heights_mm):
     """The shapes of the masks with those bumps, and the bumps' centres."""
     bumped, centres = zip(*map(with_bump, masks, heights_mm), strict=True)
-    return [describe(model, case) for case in find_cases(list(bumped)).cases], np.array(centres)
+    return [fit_case(model.trained, case) for case in find_cases(list(bumped)).cases], np.array(centres)
 
 
 def heights_of(template, shapes):
@@ -28,7 +27,7 @@ def heights_of(template, shapes):
 
 
 def shape_effects(design, heights, seed):
-    return design.test(heights.values, 199, seed, heights.localised)
+    return design.test(heights.values, 199, seed, heights.robustly_aligned)
 
 
 def split(people, seed):

@@ -11,6 +11,7 @@ import SimpleITK as sitk
 import shapeprior
 from shapeprior.cli.main import make_parser
 from shapeprior.cli.terminal import progress_bar
+from shapeprior.inference.options import ENERGIES
 from shapeprior.progress import Update
 from Testing.benchmarks.whole_study import manual_commands
 from Testing.helpers import dice, rows_of
@@ -20,6 +21,10 @@ def test_help_imports_no_numerics():
     done = subprocess.run([sys.executable, "-X", "importtime", "-m", "shapeprior", "--help"], capture_output=True)
     assert done.returncode == 0 and b"segment" in done.stdout
     assert b"shapeprior.cli.segment" in done.stderr and b"numpy" not in done.stderr
+
+
+def test_the_energies_offered_are_those_of_the_library(command):
+    assert f"--energy {{{','.join(ENERGIES)}}}" in command("segment", "--help")[1]
 
 
 def test_coordinates_may_be_negative_and_corrections_repeat():
@@ -35,6 +40,10 @@ def test_coordinates_may_be_negative_and_corrections_repeat():
         ("segment m i", "-o"),
         ("segment m i -o mask.png", ".nii.gz"),
         ("segment m i -o o --seed -1", "--seed"),
+        ("compare m l --groups g.csv --seed -1 -o o", "--seed"),
+        ("validate balls l --modes 3 -o o", "--modes does not apply"),
+        ("validate balls l --balls 2 -o o", "--balls"),
+        ("segment m i -o o --jobs 0", "--jobs"),
         ("train levelset l --balls 9 -o m", "--balls does not apply"),
         ("train balls l --effort nan -o m", "--effort"),
         ("train balls nowhere -o m", "nowhere"),

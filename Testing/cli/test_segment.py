@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -71,9 +73,34 @@ def test_a_point_marked_outside_ends_outside(command, bean_model, scan, truth, w
     assert (value_at("plain.nii", point), value_at(f"out/{scan.name}", point)) == (1, 0)
 
 
+@pytest.mark.parametrize("out", ["mask.nii", "masks/"])
+def test_a_point_beyond_the_scan_brings_up_ras_unless_that_was_given(command, bean_model, scan, out):
+    line = ("segment", bean_model, scan, "-o", out, "--inside", 500, 0, 0)
+    status, _, error = command(*line)
+    assert status == 2 and "--inside" in error and "LPS millimetres, or RAS with --ras" in error
+    assert "--ras" not in command(*line, "--ras")[2]
+
+
+def test_a_batchs_table_names_the_command_lines_options(command, bean_model, scan):
+    assert command("segment", bean_model, scan, "-o", "masks")[0] == 0
+    assert command("segment", bean_model, scan, "-o", "masks", "--seed", 1)[0] == 2
+    assert "--overwrite" in rows_of("masks/results.csv")[0]["message"]
+
+
+@pytest.mark.slow
+def test_one_scan_is_segmented_and_scored_without_the_slow_imports(bean_model, scan, truth, tmp_path):
+    for line in (["segment", bean_model, scan, "-o", tmp_path / "m.nii"], ["score", tmp_path / "m.nii", truth]):
+        launch = [sys.executable, "-X", "importtime", "-m", "shapeprior", *line]
+        log = subprocess.run(launch, capture_output=True, text=True, check=True).stderr
+        imported = {entry.rpartition("|")[2].strip().partition(".")[0] for entry in log.splitlines()}
+        assert "SimpleITK" in imported and not imported & {"matplotlib", "vtkmodules", "sklearn"}
+
+
 def test_both_sides_give_their_union_and_a_mask_for_each(command, bean_model, scan, truth):
     model = shapeprior.load_model(bean_model)
-    replace(model, card=replace(model.card, paired=True, side="left")).save("pair.spmodel")
+    replace(model, trained=replace(model.trained, card=replace(model.card, paired=True, side="left"))).save(
+        "pair.spmodel"
+    )
     for name, half in (("pair.nii.gz", voxels(scan)), ("truth.nii.gz", voxels(truth))):
         sitk.WriteImage(sitk.GetImageFromArray(np.concatenate([half[..., ::-1], half], axis=2)), name)
 

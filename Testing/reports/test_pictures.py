@@ -8,7 +8,7 @@ from matplotlib.image import imread
 from shapeprior.geometry.mesh import Mesh
 from shapeprior.reports.case import write_case_report
 from shapeprior.reports.overlays import overlay_png
-from shapeprior.reports.surfaces import Panel, surfaces_png
+from shapeprior.reports.surface_views import SurfaceView, surfaces_png
 from Testing.helpers import level_surface
 
 
@@ -62,6 +62,6 @@ def test_spheres_have_their_closed_form_distance_area_and_projection():
 @pytest.mark.parametrize(("view", "reddest"), [("from the front", "right"), ("from behind", "left")])
 def test_a_surface_shows_the_patients_left_where_an_observer_would_see_it(view, reddest):
     mesh = sphere(10.3)
-    picture = pixels(surfaces_png([[Panel(mesh, view, values=mesh.points[:, 0])]]))
+    picture = pixels(surfaces_png([[SurfaceView(mesh, view, values=mesh.points[:, 0])]]))
     redness = picture[..., 0] - picture[..., 2]
     assert ("right" if redness[:, 90:].mean() > redness[:, :90].mean() else "left") == reddest

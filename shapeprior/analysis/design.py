@@ -1,9 +1,6 @@
 """From a table of cases to a linear model with one row for each person."""
 
-from __future__ import annotations
-
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,14 +8,17 @@ import numpy as np
 
 from shapeprior.analysis.statistics import Adjustment, Effects, permutation_test
 from shapeprior.datasets.cohort import PERSON_COLUMNS, CaseTable
-from shapeprior.errors import InputError
+from shapeprior.errors import InputError, Parameter
 from shapeprior.formatting import list_some
 
 _NUMBER_LIKE = re.compile(r"[-+−]?[.,]?\d[\d.,'’ ]*([eE][-+]?\d+)?")
+_ROUNDING = 1e-9  # of a standardised covariate
 
 
 @dataclass(frozen=True)
 class Design:
+    """A linear model: the outcomes of each person are regressed on `effect` and the columns of `nuisance`."""
+
     groups: tuple[str, str]  # differences are the second minus the first
     group_of_case: list[str]
     person_of_case: list[str]
@@ -29,7 +29,7 @@ class Design:
     nuisance: np.ndarray
 
     def test(self, outcomes: np.ndarray, permutations: int, seed: int, adjust: Adjustment | None = None) -> Effects:
-        """`outcomes` has a row for each case."""
+        """Test each column of `outcomes`, which has a row for each case."""
         by_person = self.cases_to_people @ outcomes
         return permutation_test(
             by_person, self.effect, self.nuisance, permutations=permutations, seed=seed, flip=self.paired, adjust=adjust
@@ -44,18 +44,21 @@ class Design:
 def make_design(
     table: CaseTable, cases: Sequence[str], group: str, person: str | None, covariates: Sequence[str]
 ) -> Design:
+    """`group`, `person` and `covariates` name columns. Raises InputError if they allow no sound test."""
     group_of_case = table.column(group, cases)
     groups = sorted(set(group_of_case))
     if len(groups) != 2:
         raise InputError(
             f"The column '{group}' of {table.path} must hold two groups, but for these cases it holds {len(groups)}: "
-            f"{list_some(groups)}. Name the right column with --group."
+            f"{list_some(groups)}. Name the right column with ",
+            Parameter("group"),
+            ".",
         )
     person = person or table.first_of(PERSON_COLUMNS)
     person_of_case = table.column(person, cases) if person else list(cases)
     people, person_number = np.unique(person_of_case, return_inverse=True)
-    owns = person_number == np.arange(len(people))[:, None]
-    first, second = (owns & (np.array(group_of_case) == name) for name in groups)
+    membership = person_number == np.arange(len(people))[:, None]  # (people, cases)
+    first, second = (membership & (np.array(group_of_case) == name) for name in groups)
     in_both = first.any(axis=1) & second.any(axis=1)
     paired = bool(in_both.all())
     if in_both.any() and not paired:
@@ -68,16 +71,16 @@ def make_design(
     if paired:
         cases_to_people = _means(second) - _means(first)
         effect, nuisance = np.ones(len(people)), cases_to_people @ columns
-        nuisance = nuisance[:, np.abs(nuisance).max(axis=0) > 1e-9]  # what is constant in each person cancels
+        nuisance = nuisance[:, np.abs(nuisance).max(axis=0) > _ROUNDING]  # what is constant in each person cancels
     else:
-        cases_to_people = _means(owns)
+        cases_to_people = _means(membership)
         effect = second.any(axis=1).astype(float)
         nuisance = np.column_stack([np.ones(len(people)), cases_to_people @ columns])
 
-    sizes = Counter(name for name, _ in set(zip(group_of_case, person_of_case, strict=True)))
-    if min(sizes.values()) < 2 or len(people) < nuisance.shape[1] + 3:
+    sizes = [first.any(axis=1).sum(), second.any(axis=1).sum()]
+    if min(sizes) < 2 or len(people) - nuisance.shape[1] - 1 < 2:  # two people a group, two degrees of freedom
         raise InputError(
-            f"{table.path} leaves {sizes[groups[0]]} people in '{groups[0]}' and {sizes[groups[1]]} in '{groups[1]}', "
+            f"{table.path} leaves {sizes[0]} people in '{groups[0]}' and {sizes[1]} in '{groups[1]}', "
             "too few for a test" + (" with these covariates." if covariates else ".")
         )
     if np.linalg.matrix_rank(np.column_stack([nuisance, effect])) <= nuisance.shape[1]:

@@ -1,51 +1,70 @@
 """The three usual measures of a shape space: compactness, generalisation and specificity."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
 
 from shapeprior.analysis.metrics import score
 from shapeprior.geometry.masks import crop_mask
 from shapeprior.geometry.mesh import Mesh
-from shapeprior.progress import SILENT, Reporter
-
-if TYPE_CHECKING:
-    import SimpleITK as sitk
-
-    from shapeprior.api.model import Model
-    from shapeprior.inference.mask_fit import ShapeFit
+from shapeprior.inference.mask_fit import fit_mask
+from shapeprior.model.trained import TrainedModel
+from shapeprior.progress import Reporter
 
 Curve = dict[int, float]  # by number of modes
 
+# Each point of a curve is a mean over at most so many shapes, which bounds the time.
 MOST_LEFT_OUT = 25
 RANDOM_SHAPES = 25
+_MODE_COUNTS = (1, 2, 3, 5, 10, 20, 50)  # at which a curve is measured, and then with all modes
+_MARGIN_OF_SIZE = 1 / 6  # around a mask that is fitted, since a tight crop would cut off the fit's errors
 
 
-def mode_counts(modes: int) -> list[int]:
-    """A few numbers of modes at which to measure, up to all of them."""
-    return [count for count in (1, 2, 3, 5, 10, 20, 50) if count < modes] + [modes]
+@dataclass(frozen=True)
+class Inspection:
+    """How good a shape space is. Each curve maps a number of modes to a value.
 
-
-def whole_fit(model: Model, mask: sitk.Image, modes: int | None = None) -> ShapeFit:
-    """The fit on a grid with room to spare, since a tight crop would cut off its errors."""
-    return model.fit(crop_mask(mask, max(mask.GetSize()) // 6), modes=modes)
-
-
-def compactness(model: Model) -> Curve:
-    """The percentage of the training shapes' variance that the first modes hold."""
-    return dict(enumerate((100 * np.cumsum(model.variances) / model.total_variance).tolist(), 1))
-
-
-def left_out_generalisation(model: Model, shapes: Sequence[Mesh], report: Reporter = SILENT) -> Curve:
-    """The mean distance in mm from a training shape to its rebuilding by the modes of the others.
-
-    The file holds the training shapes only as coefficients, so detail beyond its last mode goes unmeasured.
+    Attributes
+    ----------
+    compactness_percent : dict of int to float
+        The share of the training shapes' variance that the modes hold.
+    generalisation_mm : dict of int to float
+        The mean surface distance from an unseen shape to its fit.
+    specificity_mm : dict of int to float
+        The mean surface distance from a random shape to the nearest training shape.
+    report : Path
     """
-    deviations = np.sqrt(model.variances)
-    scores = model.trained.prior.training_coefficients * deviations
+
+    compactness_percent: Curve
+    generalisation_mm: Curve
+    specificity_mm: Curve
+    report: Path
+
+
+def shape_mesh(model: TrainedModel, coefficients: ArrayLike = ()) -> Mesh:
+    """The shape so many standard deviations along the first modes. With no coefficients, the mean."""
+    return Mesh.of(model.prior.shape(np.asarray(coefficients, float)).surface())
+
+
+def fitted_mask(model: TrainedModel, mask: sitk.Image, modes: int | None = None) -> sitk.Image:
+    return fit_mask(model, crop_mask(mask, int(_MARGIN_OF_SIZE * max(mask.GetSize()))), modes).mask
+
+
+def compactness(model: TrainedModel) -> Curve:
+    return dict(enumerate((100 * np.cumsum(model.prior.variances) / model.prior.total_variance).tolist(), 1))
+
+
+def left_out_generalisation(model: TrainedModel, shapes: Sequence[Mesh], report: Reporter) -> Curve:
+    """The mean distance in mm from a training shape to its reconstruction from the modes of the others.
+
+    A model holds its training shapes only as coefficients, so detail beyond its last mode goes unmeasured.
+    """
+    deviations = np.sqrt(model.prior.variances)
+    scores = model.prior.training_coefficients * deviations
     left_out = np.linspace(0, len(scores) - 1, min(len(scores), MOST_LEFT_OUT)).astype(int)
 
     def distance(modes: int, number: int) -> float:
@@ -53,35 +72,31 @@ def left_out_generalisation(model: Model, shapes: Sequence[Mesh], report: Report
         mean = others.mean(axis=0)
         axes = np.linalg.svd(others - mean, full_matrices=False)[2][:modes]
         rebuilt = mean + (scores[number] - mean) @ axes.T @ axes
-        return Mesh.of(model.shape(rebuilt / deviations)).distance_to(shapes[number])
+        return shape_mesh(model, rebuilt / deviations).distance_to(shapes[number])
 
     # With all of its modes the space holds every training shape, and would score a false zero.
-    return _curve(distance, mode_counts(max(1, len(deviations) - 1)), left_out.tolist(), report)
+    return _curve(distance, max(1, len(deviations) - 1), left_out.tolist(), report)
 
 
-def unseen_generalisation(model: Model, masks: Sequence[sitk.Image], report: Reporter = SILENT) -> Curve:
-    """The mean distance in mm from masks that the model has not seen to its best fits."""
+def unseen_generalisation(model: TrainedModel, masks: Sequence[sitk.Image], report: Reporter) -> Curve:
+    def distance(modes: int, number: int) -> float:
+        return score(fitted_mask(model, masks[number], modes), masks[number]).mean_distance_mm
+
+    return _curve(distance, len(model.prior.variances), range(len(masks)), report)
+
+
+def specificity(model: TrainedModel, shapes: Sequence[Mesh], report: Reporter) -> Curve:
+    draws = np.random.default_rng(0).standard_normal((RANDOM_SHAPES, len(model.prior.variances)))
 
     def distance(modes: int, number: int) -> float:
-        return score(whole_fit(model, masks[number], modes).mask, masks[number]).mean_distance_mm
+        return min(map(shape_mesh(model, draws[number, :modes]).distance_to, shapes))
 
-    return _curve(distance, mode_counts(len(model.variances)), range(len(masks)), report)
-
-
-def specificity(model: Model, shapes: Sequence[Mesh], report: Reporter = SILENT) -> Curve:
-    """The mean distance in mm from a random shape of the space to the nearest of `shapes`."""
-    draws = np.random.default_rng(0).standard_normal((RANDOM_SHAPES, len(model.variances)))
-
-    def distance(modes: int, number: int) -> float:
-        drawn = Mesh.of(model.shape(draws[number, :modes]))
-        return min(drawn.distance_to(shape) for shape in shapes)
-
-    return _curve(distance, mode_counts(len(model.variances)), range(RANDOM_SHAPES), report)
+    return _curve(distance, len(model.prior.variances), range(RANDOM_SHAPES), report)
 
 
-def _curve(distance: Callable[[int, int], float], counts: list[int], numbers: Sequence[int], report: Reporter) -> Curve:
-    distances = np.empty((len(counts), len(numbers)))
-    for done, (row, column) in enumerate(np.ndindex(distances.shape)):
-        report(done / distances.size, "Measuring the shape space")
-        distances[row, column] = distance(counts[row], numbers[column])
-    return dict(zip(counts, distances.mean(axis=1).tolist(), strict=True))
+def _curve(distance: Callable[[int, int], float], most_modes: int, numbers: Sequence[int], report: Reporter) -> Curve:
+    """The mean of `distance(modes, number)` over the shapes' numbers, for a few counts of modes."""
+    counts = [count for count in _MODE_COUNTS if count < most_modes] + [most_modes]
+    pairs = [(modes, number) for modes in counts for number in numbers]
+    distances = [distance(modes, number) for modes, number in report.each(pairs, "Measuring the shape space")]
+    return dict(zip(counts, np.reshape(distances, (len(counts), -1)).mean(axis=1).tolist(), strict=True))

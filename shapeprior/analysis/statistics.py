@@ -1,7 +1,5 @@
 """Confidence intervals, and permutation tests of one effect in a linear model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,8 +8,8 @@ from scipy import special
 
 Adjustment = Callable[[np.ndarray], np.ndarray]
 
-LEVEL = 0.05
-_VALUES_PER_BLOCK = 1_000_000
+LEVEL = 0.05  # of significance, and one minus that of confidence
+_VALUES_PER_BLOCK = 1_000_000  # bounds the memory that the permutations take
 _TIE = 1e-9  # relative; equal statistics differ by rounding
 
 
@@ -26,19 +24,19 @@ def mean_interval(values: np.ndarray, people: np.ndarray) -> tuple[float, float]
     if len(counts) < 2:
         return np.nan, np.nan
     means_without = (values.sum() - np.bincount(person, values)) / (len(values) - counts)
-    half = special.stdtrit(len(counts) - 1, 0.975) * np.sqrt((len(counts) - 1) * means_without.var())
+    half = special.stdtrit(len(counts) - 1, 1 - LEVEL / 2) * np.sqrt((len(counts) - 1) * means_without.var())
     return float(values.mean() - half), float(values.mean() + half)
 
 
 def limits_of_agreement(differences: np.ndarray) -> tuple[float, float]:
     """Bland and Altman's range for 95 % of the differences."""
-    half = 1.96 * differences.std(ddof=1)
+    half = special.ndtri(1 - LEVEL / 2) * differences.std(ddof=1)
     return float(differences.mean() - half), float(differences.mean() + half)
 
 
 @dataclass(frozen=True)
 class Effects:
-    """One entry for each outcome."""
+    """The estimated effect of the group. Each array has one entry for each outcome."""
 
     difference: np.ndarray  # adjusted for the covariates
     margin: np.ndarray  # half the 95 % interval of the difference, uncorrected
@@ -54,6 +52,17 @@ class Effects:
     def peak(self) -> int:
         """The outcome with the largest significant difference or, if there is none, the one that comes nearest."""
         return int(np.abs(self.difference * self.significant if self.significant.any() else self.t).argmax())
+
+    def at_peak(self) -> dict[str, float]:
+        """The numbers of that outcome, by their columns in tests.csv."""
+        difference, margin = float(self.difference[self.peak]), float(self.margin[self.peak])
+        return {
+            "difference": difference,
+            "low": difference - margin,
+            "high": difference + margin,
+            "cohens_d": float(self.effect_size[self.peak]),
+            "p": float(self.p.min()),
+        }
 
 
 def permutation_test(
@@ -80,7 +89,7 @@ def permutation_test(
     squares = (residuals**2).sum(axis=0)
 
     def fit(bases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The effect's coordinate and the residual SD, for (b, c + 1, n) bases: shuffling those is the cheaper way."""
+        # The effect's coordinate and the residual SD, for (b, c + 1, n) bases, which are cheaper to shuffle than data.
         coordinates = (bases.reshape(-1, count) @ residuals).reshape(*bases.shape[:2], -1)
         unexplained = squares - np.einsum("bck,bck->bk", coordinates, coordinates)
         spread = np.sqrt(np.maximum(unexplained, _TIE * squares + np.finfo(float).tiny) / freedom)
@@ -98,5 +107,5 @@ def permutation_test(
     difference, error = coordinate / triangle[-1, -1], spread / abs(triangle[-1, -1])
     t = difference / error
     as_large = permutations - np.searchsorted(np.sort(largest), np.abs(t) * (1 - _TIE))
-    margin = special.stdtrit(freedom, 0.975) * error
+    margin = special.stdtrit(freedom, 1 - LEVEL / 2) * error
     return Effects(difference, margin, difference / spread, t, (as_large + 1) / (permutations + 1))

@@ -1,34 +1,25 @@
-"""Whether and where two groups differ, in volume and in shape."""
-
-from __future__ import annotations
+"""The public function that compares two groups."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import SimpleITK as sitk
-
-from shapeprior.analysis.correspondence import FittedCase, align, describe
+from shapeprior.analysis.comparison import Comparison, compare_shapes, listed_cases
+from shapeprior.analysis.correspondence import fit_case
 from shapeprior.analysis.design import make_design
-from shapeprior.analysis.heights import Heights
 from shapeprior.api.model import Model, trained_of
 from shapeprior.batch.ledger import Ledger
-from shapeprior.batch.workers import WORKER_DIED, Workers
-from shapeprior.datasets.cases import Case, find_cases
+from shapeprior.batch.workers import Workers
+from shapeprior.datasets.cases import find_cases
 from shapeprior.datasets.cohort import CaseTable, sources_of
-from shapeprior.errors import InputError
-from shapeprior.formatting import list_some
-from shapeprior.geometry.mesh import Mesh
+from shapeprior.errors import InputError, Parameter
 from shapeprior.io.formats import MASK_OUTPUTS, extension, visible
 from shapeprior.io.labels import Label
 from shapeprior.io.writing import check_output
 from shapeprior.progress import Progress, Reporter
-from shapeprior.reports.comparison import FILES, Comparison, write_comparison
+from shapeprior.reports.comparison import FILES, write_comparison
 
-FEWEST_PERMUTATIONS = 99
-POOR_FIT_DICE = 0.75
+FEWEST_PERMUTATIONS = 99  # with fewer, no p-value can be as low as 0.01
 
 
 def compare(
@@ -49,90 +40,81 @@ def compare(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Comparison:
-    """Test the two groups of the table `groups`, and write the report, the surface and the tables into `out`.
+    """Test whether two groups differ in volume and in shape, and write a report, a surface and tables.
 
-    `group`, `person` and `covariates` name the table's columns. Shapes are scaled to one size unless `keep_size`.
+    Parameters
+    ----------
+    model : Model, str or Path
+        A model, its file, or the name of a bundled model. It puts the masks' points into correspondence.
+    labels : folder, or list of paths, SimpleITK.Image or vtkPolyData
+        The masks or meshes, such as a folder that `segment_many` wrote.
+    groups : str or Path
+        A table with a row for each case.
+    out : str or Path
+        The folder to write into.
+    group : str
+        The table's column that holds the two groups.
+    person : str, optional
+        Its column of people. By default person, patient, subject or participant_id; with none, each case is a person.
+    covariates : str or list of str
+        Its columns to adjust for, of numbers or of categories.
+    label : int, str or list of them, optional
+        The values or segment names that make up the organ. By default, all but 0.
+    keep_size : bool
+        If false, the shapes are scaled to one size before they are compared.
+    permutations : int
+        At least 99.
+    seed : int
+        For the permutations.
+    jobs, dask
+        As for `segment_many`.
+    overwrite : bool
+        Whether existing files may be replaced.
+    progress : callable, optional
+        Takes an `Update`. An exception raised in it cancels the work.
+
+    Returns
+    -------
+    Comparison
+        Differences in volume are in ml, and those in shape in mm.
+
+    Raises
+    ------
+    InputError
+        If a mask or an argument cannot be used, the table allows no sound test, or an output cannot be written.
     """
-    out, workers, report = Path(out), Workers(jobs, dask), Reporter(progress)
+    workers, report = Workers(jobs, dask), Reporter(progress)
     covariates = [covariates] if isinstance(covariates, str) else covariates
-    if permutations < FEWEST_PERMUTATIONS:
-        raise InputError(f"A test needs at least {FEWEST_PERMUTATIONS} permutations, not {permutations}.")
+    for name, value, least in (("permutations", permutations, FEWEST_PERMUTATIONS), ("seed", seed, 0)):
+        if value < least:
+            raise InputError(Parameter(name), f" must be at least {least}, not {value}.")
     table = CaseTable.read(groups, group, *([person] if person else []), *covariates)
-    opened = Model(trained_of(model))
+    trained = trained_of(model)
+
     report(0, "Reading the masks")
-    found = find_cases(_without_surfaces(labels), None, label).cases
-    table = table.matched(found)
+    if isinstance(labels, str | Path) and Ledger(Path(labels)).exists():  # a batch may hold a mesh beside each mask
+        labels = [path for path in visible(Path(labels)) if extension(path) in MASK_OUTPUTS]
+    found = find_cases(labels, None, label).cases
     for name in FILES:
-        check_output(out / name, overwrite=overwrite, inputs=sources_of(found, groups, model))
-    cases, warnings = _listed_cases(found, table)
-    if opened.card.paired:
-        _check_one_side(cases)
+        check_output(Path(out, name), overwrite=overwrite, inputs=sources_of(found, groups, model))
+    table = table.matched(found)
+    cases, warnings = listed_cases(found, table, trained.card.paired)
     names = [case.name for case in cases]
     design = make_design(table, names, group, person, covariates)
 
-    shapes = _describe_all(opened, cases, workers, report.part(0.05, 0.85))
-    if poor := [name for name, shape in zip(names, shapes, strict=True) if shape.fit_dice < POOR_FIT_DICE]:
-        warnings.append(f"The model fits these badly (Dice under {POOR_FIT_DICE}), so check them: {list_some(poor)}.")
-
+    shapes = workers.map(lambda case, _: fit_case(trained, case), cases, "masks fitted", report.part(0.05, 0.85))
     report(0.85, "Permuting")
-    aligned, mean = align(shapes, Mesh.of(opened.shape()), keep_size)
-    heights = Heights.of(aligned, mean, keep_size)
-    volumes = np.array([[shape.volume_ml] for shape in shapes])
-    comparison = Comparison(
+    comparison, aligned = compare_shapes(
+        trained,
+        dict(zip(names, shapes, strict=True)),
         design,
-        tuple(names),
-        design.test(volumes, permutations, seed),
-        design.test(heights.values, permutations, seed, heights.localised),
-        mean,
-        permutations,
-        keep_size,
-        tuple(warnings),
-        out / FILES[0],
+        keep_size=keep_size,
+        permutations=permutations,
+        seed=seed,
+        warnings=warnings,
+        report_path=Path(out, FILES[0]),
     )
     report(0.92, "Writing")
-    write_comparison(comparison, shapes, aligned, opened.card.name)
+    write_comparison(comparison, shapes, aligned, trained.card.name)
     report(1, "Done")
     return comparison
-
-
-def _without_surfaces(labels: Any) -> Any:
-    """A batch's folder may hold each case twice, as a mask and as a mesh."""
-    if isinstance(labels, str | Path) and Ledger(Path(labels)).exists():
-        return [path for path in visible(Path(labels)) if extension(path) in MASK_OUTPUTS]
-    return labels
-
-
-def _listed_cases(found: Sequence[Case], table: CaseTable) -> tuple[list[Case], list[str]]:
-    """The cases that have both a mask and a row, and warnings about the others."""
-    cases = [case for case in found if case.name in table.rows]
-    if not cases:
-        raise InputError(
-            f"{table.path} names none of the masks. It lists {list_some(list(table.rows), 3)}, "
-            f"and the masks are {list_some([case.name for case in found], 3)}."
-        )
-    doubts = {
-        "Left out, having no row in the table": [case.name for case in found if case.name not in table.rows],
-        "Left out, having no mask": sorted(set(table.rows) - {case.name for case in cases}),
-        "These touch the edge of their scans, so may be cut off": [case.name for case in cases if case.cut],
-    }
-    return cases, [f"{doubt}: {list_some(names)}." for doubt, names in doubts.items() if names]
-
-
-def _check_one_side(cases: Sequence[Case]) -> None:
-    for case in cases:
-        if sitk.GetArrayFromImage(sitk.ConnectedComponent(case.mask, True)).max() > 1:
-            raise InputError(
-                f"The mask {case.name} has two pieces, as if it held both sides. Compare one side at a time: "
-                f"in the table, name its mask for that side, such as {case.name}_left."
-            )
-
-
-def _describe_all(model: Model, cases: list[Case], workers: Workers, report: Reporter) -> list[FittedCase]:
-    shapes = {}
-    with workers.run(partial(describe, model), cases) as answers:
-        for case, shape in answers:
-            if shape is None:
-                raise InputError(f"{case.name} could not be fitted: {WORKER_DIED}.")
-            shapes[case.name] = shape
-            report(len(shapes) / len(cases), f"Fitted {len(shapes)} of {len(cases)} masks")
-    return [shapes[case.name] for case in cases]

@@ -1,18 +1,24 @@
 """One function over many items: in this process, on this machine's cores, or on a Dask cluster."""
 
-from __future__ import annotations
-
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from shapeprior.errors import InputError
+import joblib
+import numba
+import SimpleITK as sitk
+from threadpoolctl import threadpool_limits
+
+from shapeprior.errors import InputError, Parameter
+from shapeprior.progress import SILENT, Reporter
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+Answers = Generator[tuple[int, Answer | None], None, None]
 
 CONNECT_SECONDS = 10
 WORKER_DIED = "its worker process died, most likely for lack of memory"
@@ -30,28 +36,40 @@ class Workers:
 
     def __post_init__(self) -> None:
         if self.jobs < 1 and self.jobs != -1:
-            raise InputError(f"--jobs is a number of processes, or -1 for one per core, not {self.jobs}.")
+            raise InputError(Parameter("jobs"), f" is a number of processes, or -1 for one per core, not {self.jobs}.")
         if self.dask is not None and self.jobs != 1:
-            raise InputError("Give --jobs or --dask, not both: a cluster has its own number of workers.")
+            raise InputError(
+                "Give ", Parameter("jobs"), " or ", Parameter("dask"), ", not both: a cluster has its own workers."
+            )
 
-    @property
-    def in_this_process(self) -> bool:
-        return self.jobs == 1 and self.dask is None
-
-    def run(
-        self, work: Callable[[Item], Answer], items: Sequence[Item]
-    ) -> closing[Generator[tuple[Item, Answer | None], None, None]]:
-        """A context that yields each item with its answer as they finish; leaving it cancels the rest.
+    def run(self, work: Callable[[Item], Answer], items: Sequence[Item]) -> closing[Answers[Answer]]:
+        """A context that yields each item's index with its answer as they finish; leaving it cancels the rest.
 
         The answer is None where the item keeps killing its worker. `work` may run twice, so it must write nothing.
         """
         if self.dask is not None:
-            answers = _on_cluster(work, items, self.dask)
-        elif self.jobs == 1 or len(items) < 2:
-            answers = ((item, work(item)) for item in items)
-        else:
-            answers = _on_cores(work, items, self.jobs)
-        return closing(answers)
+            return closing(_on_cluster(work, items, self.dask))
+        if self.jobs == 1 or len(items) < 2:
+            return closing((index, work(item)) for index, item in enumerate(items))
+        return closing(_on_cores(work, items, self.jobs))
+
+    def map(
+        self, work: Callable[[Any, Reporter], Answer], items: Sequence[Any], noun: str, report: Reporter
+    ) -> list[Answer]:
+        """The answers in the items' order, for work that needs them all. Each item has a `name` for messages.
+
+        `work` gets an item and its share of `report`, which is silent in another process.
+        """
+        local = report if self.jobs == 1 and self.dask is None else SILENT
+        calls = [(item, local.part(index / len(items), (index + 1) / len(items))) for index, item in enumerate(items)]
+        answers = {}
+        with self.run(lambda call: work(*call), calls) as finished:
+            for index, answer in finished:
+                if answer is None:
+                    raise InputError(f"{items[index].name} failed: {WORKER_DIED}. Use fewer ", Parameter("jobs"), ".")
+                answers[index] = answer
+                report(len(answers) / len(items), f"{len(answers)} of {len(items)} {noun}")
+        return [answers[index] for index in range(len(items))]
 
 
 def absolute(source: Any) -> Any:
@@ -59,52 +77,46 @@ def absolute(source: Any) -> Any:
     return Path(source).absolute() if isinstance(source, str | Path) else source
 
 
-def _on_cores(
-    work: Callable[[Item], Answer], items: Sequence[Item], jobs: int
-) -> Generator[tuple[Item, Answer | None], None, None]:
-    from concurrent.futures.process import BrokenProcessPool
-
-    import joblib
-
+def _on_cores(work: Callable[[Item], Answer], items: Sequence[Item], jobs: int) -> Answers[Answer]:
     cores = joblib.cpu_count()
     processes = min(cores if jobs == -1 else jobs, cores, len(items))
     threads = cores // processes
-    pending = dict(enumerate(items))
+    pending = list(range(len(items)))
 
-    def attempt(numbers: list[int]) -> Iterator[tuple[Item, Answer]]:
+    @joblib.delayed
+    def task(index: int, item: Item) -> tuple[int, Answer]:
+        return index, _with_threads(work, item, threads)
+
+    def attempt(indices: list[int]) -> Answers[Answer]:
         with joblib.parallel_config("loky", inner_max_num_threads=threads):
             pool = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-            answers = pool(joblib.delayed(_numbered)(work, number, pending[number], threads) for number in numbers)
+            answers = pool(task(index, items[index]) for index in indices)
         try:
-            for number, answer in answers:
-                yield pending.pop(number), answer
-        except GeneratorExit as cancellation:
+            for index, answer in answers:
+                pending.remove(index)
+                yield index, answer
+        except GeneratorExit:
             answers.throw(KeyboardInterrupt())  # stops the workers, without joblib's warning of unused results
-            raise cancellation
+            raise
 
     while pending:
         try:
             yield from attempt(list(pending))
         except BrokenProcessPool:
             # Items start in order, so the culprit is among the first few. Running one alone tells whether it is.
-            first = min(pending)
             try:
-                yield from attempt([first])
+                yield from attempt(pending[:1])
             except BrokenProcessPool:
-                yield pending.pop(first), None
+                yield pending.pop(0), None
 
 
-def _numbered(work: Callable[[Item], Answer], number: int, item: Item, threads: int) -> tuple[int, Answer]:
-    return number, _with_threads(work, item, threads)
-
-
-def _on_cluster(
-    work: Callable[[Item], Answer], items: Sequence[Item], address: str
-) -> Generator[tuple[Item, Answer | None], None, None]:
+def _on_cluster(work: Callable[[Item], Answer], items: Sequence[Item], address: str) -> Answers[Answer]:
     try:
         import distributed
     except ImportError as error:
-        raise InputError('--dask needs the optional Dask package: pip install "dask[distributed]"') from error
+        raise InputError(
+            Parameter("dask"), ' needs the optional Dask package: pip install "dask[distributed]"'
+        ) from error
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -113,7 +125,7 @@ def _on_cluster(
     with client:
         # `work` holds the model. As a task it travels once, and unlike scattered data it survives its worker.
         shared = client.submit(lambda: work, pure=False)
-        pending = {client.submit(_in_dask_worker, shared, item, pure=False): item for item in items}
+        pending = {client.submit(_in_dask_worker, shared, item, pure=False): index for index, item in enumerate(items)}
         for future in distributed.as_completed(pending, loop=client.loop):
             try:
                 answer = future.result()
@@ -133,10 +145,6 @@ def _in_dask_worker(work: Callable[[Any], Answer], item: Any) -> Answer:
 
 
 def _with_threads(work: Callable[[Item], Answer], item: Item, threads: int) -> Answer:
-    import numba
-    import SimpleITK as sitk
-    from threadpoolctl import threadpool_limits
-
     numba.config.NUMBA_NUM_THREADS = threads  # sizes the kernels' pool, which starts on first use
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
     with threadpool_limits(threads):

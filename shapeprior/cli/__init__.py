@@ -1,1 +1,1 @@
-"""The command line, one file per command."""
+"""The command line, one file per command. An option has the name of the Python function's keyword."""

@@ -31,10 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Status:
-    names = ("model", "labels", "groups", "out", "group", "person", "covariates", "label", "keep_size", "permutations")
-    settings = options.chosen(arguments, *names, "seed", "jobs", "dask", "overwrite")
     with progress_bar() as progress:
-        comparison = shapeprior.compare(**settings, progress=progress)
+        comparison = shapeprior.compare(**vars(arguments), progress=progress)
     for warning in comparison.warnings:
         warn(warning)
     print(*comparison.findings(), f"See {comparison.report}", sep="\n")

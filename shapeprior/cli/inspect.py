@@ -15,8 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Status:
-    settings = options.chosen(arguments, "model", "out", "labels", "label", "overwrite")
     with progress_bar() as progress:
-        inspection = shapeprior.inspect(**settings, progress=progress)
+        inspection = shapeprior.inspect(**vars(arguments), progress=progress)
     print(f"See {inspection.report}")
     return Status.DONE

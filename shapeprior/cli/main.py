@@ -1,7 +1,5 @@
 """The `shapeprior` command. Each command imports its numerics when it runs, so that help is instant."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import re
@@ -12,7 +10,7 @@ from typing import Any, NoReturn
 from shapeprior import __version__
 from shapeprior.cli import compare, demo, inspect, score, segment, train, validate
 from shapeprior.cli.terminal import Status, as_option, warn
-from shapeprior.errors import InputError, NotFoundError
+from shapeprior.errors import InputError, NotFoundError, ShapePriorError
 
 _COMMANDS = {
     "train": train,
@@ -54,13 +52,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a case's name may be beyond the console's code page
     try:
         arguments = make_parser().parse_args(argv)
-        return int(arguments.run(arguments))
+        run = vars(arguments).pop("run")  # what remains are the command's own options
+        return int(run(arguments))
     except SystemExit as finished:  # --help and --version
         return int(finished.code or 0)
-    except InputError as error:
-        return _fail(Status.BAD_INPUT, error.worded(as_option))
-    except NotFoundError as error:
-        return _fail(Status.NOT_FOUND, error.worded(as_option))
+    except ShapePriorError as error:
+        status = Status.NOT_FOUND if isinstance(error, NotFoundError) else Status.BAD_INPUT
+        return _fail(status, error.worded(as_option))
     except OSError as error:
         return _fail(Status.BAD_INPUT, f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     except MemoryError:

@@ -1,29 +1,8 @@
 """The options that several commands share."""
 
-from __future__ import annotations
+from argparse import ArgumentParser
 
-import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
-
-from shapeprior.errors import InputError
-
-
-def whole_number(least: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise ArgumentTypeError(f"'{text}' is not a whole number of at least {least}")
-        return int(text)
-
-    return parse
-
-
-def positive_number(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise ArgumentTypeError(f"'{text}' is not a positive number")
-    return float(text)
+from shapeprior.model.card import METHOD_TITLES
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -47,7 +26,7 @@ def add_label(parser: ArgumentParser) -> None:
 
 
 def add_seed(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", metavar="N", type=whole_number(0), default=0, help="for random choices (default: 0)")
+    parser.add_argument("--seed", metavar="N", type=int, default=0, help="for random choices (default: 0)")
 
 
 def add_workers(parser: ArgumentParser) -> None:
@@ -69,31 +48,16 @@ def add_fit(parser: ArgumentParser) -> None:
 def add_training(parser: ArgumentParser) -> None:
     parser.add_argument(
         "method",
-        choices=["balls", "levelset"],
+        choices=list(METHOD_TITLES),
         help="balls for small, elongated or holed structures; levelset for large, variable organs",
     )
-    parser.add_argument("labels", metavar="LABELS", type=Path, help="a folder of label maps or meshes")
-    parser.add_argument("--images", metavar="DIR", type=Path, help="their scans, paired by file name")
+    parser.add_argument("labels", metavar="LABELS", help="a folder of label maps or meshes")
+    parser.add_argument("--images", metavar="DIR", help="their scans, paired by file name")
     add_label(parser)
-    parser.add_argument("--balls", metavar="K", type=whole_number(1), help="number of balls (default: from the shapes)")
-    parser.add_argument("--modes", metavar="K", type=whole_number(1), help="the level set's modes (default: 10)")
+    parser.add_argument("--balls", metavar="K", type=int, help="number of balls (default: from the shapes)")
+    parser.add_argument("--modes", metavar="K", type=int, help="the level set's modes (default: 10)")
     parser.add_argument("--name", default="organ", help="the organ's name, for segments and reports")
     parser.add_argument("--side", choices=["left", "right"], help="the side that the labels show")
     parser.add_argument("--paired", action="store_true", default=None, help="the organ has a mirror image")
-    parser.add_argument(
-        "--effort", metavar="X", type=positive_number, default=1.0, help="scales the training time (default: 1)"
-    )
+    parser.add_argument("--effort", metavar="X", type=float, default=1.0, help="scales the training time (default: 1)")
     add_seed(parser)
-
-
-def training_settings(arguments: Namespace) -> dict[str, Any]:
-    own, other = ("balls", "modes") if arguments.method == "balls" else ("modes", "balls")
-    if getattr(arguments, other) is not None:
-        raise InputError(f"--{other} does not apply to the method {arguments.method}, which takes --{own}.")
-    settings = chosen(arguments, own, "name", "side", "paired", "effort", "seed")
-    return {name: value for name, value in settings.items() if value is not None}
-
-
-def chosen(arguments: Namespace, *names: str) -> dict[str, Any]:
-    """Options as keywords of the Python function, which has the same names."""
-    return {name: getattr(arguments, name) for name in names}

@@ -1,17 +1,12 @@
 """What the commands show: results on standard output, and everything else on standard error."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import TYPE_CHECKING
 
 from shapeprior.errors import Parameter
-
-if TYPE_CHECKING:
-    from shapeprior.progress import Progress, Update
+from shapeprior.progress import Progress, Update
 
 
 class Status(IntEnum):

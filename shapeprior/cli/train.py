@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-import shapeprior
 from shapeprior.cli import options
 from shapeprior.cli.terminal import Status, progress_bar, warn
+from shapeprior.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,19 +13,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Status:
+    from shapeprior.api.training import train_model
     from shapeprior.datasets.cases import find_cases
     from shapeprior.datasets.cohort import sources_of
     from shapeprior.io.writing import check_output
+    from shapeprior.training.options import TrainingOptions
 
-    settings = options.training_settings(arguments)
+    own, other = ("balls", "modes") if arguments.method == "balls" else ("modes", "balls")
+    if getattr(arguments, other) is not None:
+        raise InputError(f"--{other} does not apply to the method {arguments.method}, which takes --{own}.")
+    names = ("method", own, "name", "side", "paired", "effort", "seed")
+    training = TrainingOptions(**{name: value for name in names if (value := getattr(arguments, name)) is not None})
     found = find_cases(arguments.labels, arguments.images, arguments.label)
     check_output(arguments.out, overwrite=arguments.overwrite, inputs=sources_of(found.cases))
     for note in found.notes:
         warn(note)
 
-    train = shapeprior.train_balls if arguments.method == "balls" else shapeprior.train_levelset
     with progress_bar() as progress:
-        model = train(list(found.cases), progress=progress, **settings)
+        model = train_model(found.cases, None, None, training, progress)
     model.save(arguments.out, overwrite=arguments.overwrite)
     for note in model.notes:
         print(note)

@@ -5,12 +5,13 @@ from argparse import ArgumentParser, Namespace
 import shapeprior
 from shapeprior.cli import options
 from shapeprior.cli.terminal import Status, print_columns, progress_bar, warn
+from shapeprior.formatting import MEASURES, four_digits
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_training(parser)
     options.add_output(parser, "DIR", "the folder for the report and the tables")
-    parser.add_argument("--folds", metavar="N", type=options.whole_number(2), help="how many folds (default: 5)")
+    parser.add_argument("--folds", metavar="N", type=int, help="how many folds (default: 5)")
     parser.add_argument("--groups", metavar="CSV", help="a table that says whose each case is")
     parser.add_argument("--person", metavar="COLUMN", help="its column of people (default: person, patient or group)")
     options.add_fit(parser)
@@ -18,10 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Status:
-    from shapeprior.formatting import MEASURES, four_digits
-
-    names = ("method", "labels", "images", "out", "label", "folds", "groups", "person", "energy", "refine")
-    settings = options.chosen(arguments, *names, "jobs", "dask", "overwrite") | options.training_settings(arguments)
+    settings = {name: value for name, value in vars(arguments).items() if value is not None}
     with progress_bar() as progress:
         validation = shapeprior.validate(**settings, progress=progress)
     for note in filter(None, (*validation.notes, validation.refusals)):

@@ -1,16 +1,13 @@
-"""A batch's table and contact sheet."""
-
-from __future__ import annotations
+"""A batch's table and contact sheet. The table's columns are the fields of `batch.row.Row`."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, fields
-from pathlib import Path
 
-from shapeprior.batch.ledger import Ledger, Record, Row
+from shapeprior.batch.ledger import Ledger
+from shapeprior.batch.row import Row
 from shapeprior.formatting import four_digits
 from shapeprior.io.tables import write_table
-from shapeprior.model.card import Card
 from shapeprior.reports.overlays import VIEWS
 from shapeprior.reports.page import new_page
 
@@ -18,13 +15,12 @@ TABLE = "results.csv"
 SHEET = "report.html"
 
 
-def write_results(ledger: Ledger, latest: Mapping[str, Row], card: Card) -> None:
+def write_results(ledger: Ledger, latest: Mapping[str, Row], organ: str) -> None:
     """Describe the whole folder, so that running one case again keeps the others' rows."""
-    earlier = {case: record.current_row for case, record in ledger.records().items() if _still_holds(record, ledger)}
-    rows = [row.brief() for _, row in sorted({**earlier, **latest}.items())]
+    rows = [row.for_saving() for _, row in sorted({**ledger.rows(), **latest}.items())]
     write_table(ledger.out / TABLE, [column.name for column in fields(Row)], map(astuple, rows))
 
-    with new_page(ledger.out / SHEET, f"Segmentations: {card.name}") as page:
+    with new_page(ledger.out / SHEET, f"Segmentations: {organ}") as page:
         page.paragraph(f"{tally(rows)}.")
         if failures := [row for row in rows if not row.has_mask]:
             page.heading("Not segmented")
@@ -34,10 +30,10 @@ def write_results(ledger: Ledger, latest: Mapping[str, Row], card: Card) -> None
         page.heading("Outlines, least certain first")
         page.paragraph(f"Quality estimates the Dice against an expert's outline. {VIEWS}")
         outlined = sorted((row for row in rows if row.has_mask), key=lambda row: (row.quality is None, row.quality))
-        page.sheet((png, describe(row)) for row in outlined if (png := ledger.overlay(row.case)))
+        page.sheet((png, describe_row(row)) for row in outlined if (png := ledger.overlay(row.case)))
 
 
-def describe(row: Row) -> str:
+def describe_row(row: Row) -> str:
     """One line on a case that has a mask."""
     volumes = {"left ": row.left_ml, "right ": row.right_ml}
     if row.side != "both":
@@ -50,9 +46,3 @@ def describe(row: Row) -> str:
 def tally(rows: Iterable[Row]) -> str:
     """Such as "198 done, 2 failed"."""
     return ", ".join(f"{count} {status}" for status, count in Counter(row.status for row in rows).most_common())
-
-
-def _still_holds(record: Record, ledger: Ledger) -> bool:
-    if record.files:
-        return any((ledger.out / name).exists() for name in record.files)
-    return record.scan is not None and Path(record.scan).exists()

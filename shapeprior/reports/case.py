@@ -1,7 +1,5 @@
 """A one-page report of one segmentation."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import SimpleITK as sitk

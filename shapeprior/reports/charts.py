@@ -1,8 +1,7 @@
-"""The reports' charts."""
+"""Plots, and the Matplotlib figure that every picture starts from. It needs no display and no global state."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from io import BytesIO
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,9 +9,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from shapeprior.formatting import four_digits
-from shapeprior.reports.figures import new_figure, png_of
 
 _INK = "#1f5fa8"
+
+
+def new_figure(width: int, height: int, background: str = "white") -> Figure:
+    """A figure of that many pixels."""
+    return Figure((width / 100, height / 100), dpi=100, facecolor=background)
+
+
+def png_of(figure: Figure) -> bytes:
+    stream = BytesIO()
+    figure.savefig(stream, format="png", dpi="figure", facecolor=figure.get_facecolor())
+    return stream.getvalue()
 
 
 def bland_altman_png(truth_ml: np.ndarray, result_ml: np.ndarray, bias: float, limits: tuple[float, float]) -> bytes:
@@ -26,12 +35,12 @@ def bland_altman_png(truth_ml: np.ndarray, result_ml: np.ndarray, bias: float, l
     return png_of(figure)
 
 
-def mode_curves_png(curves: Mapping[str, tuple[Sequence[int], Sequence[float]]]) -> bytes:
+def mode_curves_png(curves: Mapping[str, dict[int, float]]) -> bytes:
     """One chart for each title, of values against the number of modes."""
     figure, charts = _charts(len(curves), 360)
-    for axes, (title, (modes, values)) in zip(charts, curves.items(), strict=True):
-        axes.plot(modes, values, "o-", color=_INK, markersize=4)
-        axes.set(xlabel="Modes", title=title, ylim=(0, 1.1 * max(values) or 1))
+    for axes, (title, curve) in zip(charts, curves.items(), strict=True):
+        axes.plot(list(curve), list(curve.values()), "o-", color=_INK, markersize=4)
+        axes.set(xlabel="Modes", title=title, ylim=(0, 1.1 * max(curve.values()) or 1))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return png_of(figure)
 
@@ -48,7 +57,8 @@ def groups_png(values: Mapping[str, np.ndarray], quantity: str) -> bytes:
 
 
 def _charts(count: int, width: int) -> tuple[Figure, list[Axes]]:
-    figure = new_figure(count * width, 320, layout="constrained")
+    figure = new_figure(count * width, 320)
+    figure.set_layout_engine("constrained")
     charts = [figure.add_subplot(1, count, number + 1) for number in range(count)]
     for axes in charts:
         axes.spines[["top", "right"]].set_visible(False)

@@ -1,7 +1,5 @@
 """An outline on its scan in three planes. Pictures get shared, so they show the organ and little else."""
 
-from __future__ import annotations
-
 from itertools import product
 
 import numpy as np
@@ -12,16 +10,18 @@ from scipy import ndimage
 from shapeprior.errors import InputError
 from shapeprior.geometry.masks import volume_ml
 from shapeprior.geometry.voxels import bounding_box
-from shapeprior.reports.figures import new_figure, png_of
+from shapeprior.reports.charts import new_figure, png_of
 
 RESULT_COLOUR = "#ffb000"
 TRUTH_COLOUR = "#00c8ff"
 VIEWS = "Axial, coronal and sagittal; the patient's right is on the picture's left."
 
 _PANEL_PIXELS = 240
-_MOST_SAMPLES = 160
+_MOST_SAMPLES = 160  # along an axis, which bounds the time for a large organ
+# What is shown around an outline: enough to judge it by, and too little to show a face.
 _MARGIN_OF_SIZE = 0.4
 _WIDEST_MARGIN_MM = 15.0
+_SILHOUETTE_GREY = 0.45  # of an organ that has no scan
 
 # For each axis of an [S, P, L] array: the letters at the top and left of the plane across it, and its first row.
 _PLANES = (("A", "R", "upper"), ("S", "R", "lower"), ("S", "A", "lower"))
@@ -38,7 +38,7 @@ def overlay_png(image: sitk.Image | None, mask: sitk.Image, truth: sitk.Image | 
     step = grid.GetSpacing()[0]
     fractions = [_sample(outline != 0, grid, 0.0) for outline in outlines]
     organ = np.max(fractions, axis=0) >= 0.5
-    grey = np.where(organ, 0.45, 0.0) if image is None else _sample(image, grid, np.nan)
+    grey = np.where(organ, _SILHOUETTE_GREY, 0.0) if image is None else _sample(image, grid, np.nan)
 
     planes = []
     for axis in range(3):
@@ -106,7 +106,7 @@ def _draw_plane(
         if section.max() > 0.5:
             axes.contour(section, [0.5], colors=colour, linewidths=1.0, linestyles=style)
     rows, columns = grey.shape
-    half = 0.53 * width
+    half = 0.53 * width  # a little over half, which leaves a gap between the planes
     upward = half if first_row == "lower" else -half
     axes.set(xlim=(columns / 2 - half, columns / 2 + half), ylim=(rows / 2 - upward, rows / 2 + upward))
     axes.set_axis_off()

@@ -1,7 +1,5 @@
 """Reports: single HTML files that open offline. Every string given to a page stays text."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager

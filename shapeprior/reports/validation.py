@@ -1,14 +1,12 @@
-"""What a cross-validation found, and its tables and report."""
+"""The tables and the report of a cross-validation."""
 
-from __future__ import annotations
-
-from dataclasses import astuple, dataclass, field, fields
-from pathlib import Path
+from dataclasses import astuple, fields
 
 import numpy as np
 
 from shapeprior.analysis.metrics import Score
 from shapeprior.analysis.statistics import limits_of_agreement
+from shapeprior.analysis.validation import Estimate, Trial, Validation
 from shapeprior.formatting import MEASURES, four_digits
 from shapeprior.io.tables import write_table
 from shapeprior.reports.charts import bland_altman_png
@@ -18,63 +16,10 @@ from shapeprior.reports.page import Page, new_page
 FILES = ("report.html", "cases.csv", "summary.csv")
 
 
-@dataclass(frozen=True)
-class Trial:
-    """One case, measured with a model that never saw its person. It has no score if the organ was not found."""
-
-    case: str
-    person: str
-    fold: int
-    score: Score | None = None
-    quality: float | None = None
-    message: str = ""
-    overlay: bytes | None = field(default=None, repr=False)  # kept for the worst cases
-
-
-@dataclass(frozen=True)
-class Estimate:
-    mean: float
-    low: float  # the 95 % confidence interval of the mean
-    high: float
-    median: float
-    minimum: float
-    maximum: float
-
-
-@dataclass(frozen=True)
-class Validation:
-    method: str
-    with_images: bool
-    trials: tuple[Trial, ...]
-    summary: dict[str, Estimate]  # by measure, over the cases whose organ was found
-    notes: tuple[str, ...]
-    report: Path
-
-    @property
-    def refusals(self) -> str:
-        """A sentence on the cases that the summary leaves out, or "" if there are none."""
-        missed = sum(trial.score is None for trial in self.trials)
-        if not missed:
-            return ""
-        dice = sum(trial.score.dice for trial in self.trials if trial.score) / len(self.trials)
-        return (
-            f"The organ was not found in {missed} of {len(self.trials)} cases, which the summary leaves out. "
-            f"Counting them as 0, the mean Dice is {four_digits(dice)}."
-        )
-
-
 def write_validation(validation: Validation) -> None:
     report, cases, summary = (validation.report.with_name(name) for name in FILES)
-    measures = [measure.name for measure in fields(Score)]
-    write_table(
-        cases,
-        ["case", "person", "fold", "status", *measures, "quality", "message"],
-        [
-            [trial.case, trial.person, trial.fold, "done" if trial.score else "not found"]
-            + [*_values(trial), trial.quality, trial.message]
-            for trial in validation.trials
-        ],
-    )
+    rows = [_case_row(trial) for trial in validation.trials]
+    write_table(cases, list(rows[0]), [list(row.values()) for row in rows])
     write_table(
         summary,
         ["measure", *(column.name for column in fields(Estimate))],
@@ -94,13 +39,29 @@ def write_validation(validation: Validation) -> None:
         )
         page.heading("Every case, worst first")
         page.table(
-            ["Case", "Fold", *(MEASURES[name] for name in measures)],
-            [[trial.case + ("" if trial.score else " (not found)"), trial.fold, *_values(trial)] for trial in trials],
+            ["Case", "Fold", *(MEASURES[measure.name] for measure in fields(Score))],
+            [
+                [trial.case + ("" if trial.score else " (not found)"), trial.fold, *_measures(trial).values()]
+                for trial in trials
+            ],
         )
 
 
-def _values(trial: Trial) -> tuple[float | None, ...]:
-    return astuple(trial.score) if trial.score else (None,) * len(fields(Score))
+def _case_row(trial: Trial) -> dict[str, object]:
+    """One line of cases.csv, by column."""
+    return {
+        "case": trial.case,
+        "person": trial.person,
+        "fold": trial.fold,
+        "status": "done" if trial.score else "not found",
+        **_measures(trial),
+        "quality": trial.quality,
+        "message": trial.message,
+    }
+
+
+def _measures(trial: Trial) -> dict[str, float | None]:
+    return {measure.name: trial.score[measure.name] if trial.score else None for measure in fields(Score)}
 
 
 def _write_summary(page: Page, validation: Validation) -> None:

@@ -1,7 +1,5 @@
 """Pictures of surfaces, painted back to front so that they need no display and no OpenGL."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,7 +11,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
 
 from shapeprior.geometry.mesh import Mesh
-from shapeprior.reports.figures import new_figure, png_of
+from shapeprior.reports.charts import new_figure, png_of
 
 # The picture's rightward and upward directions, in LPS.
 VIEWS = {
@@ -27,13 +25,15 @@ VIEWS = {
 PLAIN = (0.87, 0.87, 0.87)
 
 _DIVERGING = colormaps["coolwarm"]
-_LIGHT = np.array([-0.3, 0.45, 0.84])
+_LIGHT = np.array([-0.3, 0.45, 0.84])  # rightward, upward and towards the viewer
+_AMBIENT = 0.4  # the brightness of a face that the light misses
 _PANEL_PIXELS = 180
+_ROW_PIXELS = _PANEL_PIXELS + 20  # with the titles
 _SCALE_PIXELS = 60
 
 
 @dataclass(frozen=True)
-class Panel:
+class SurfaceView:
     mesh: Mesh
     view: str
     title: str = ""
@@ -51,7 +51,7 @@ def colours_of(values: np.ndarray, limit: float) -> np.ndarray:
     return np.where(np.isnan(values)[:, None], PLAIN, _DIVERGING(0.5 + values / (2 * limit))[:, :3])
 
 
-def surfaces_png(rows: Sequence[Sequence[Panel]], legend: str = "") -> bytes:
+def surfaces_png(rows: Sequence[Sequence[SurfaceView]], legend: str = "") -> bytes:
     """A grid of surfaces, all at one scale of length and one of colour."""
     panels = [panel for row in rows for panel in row]
     values = np.concatenate([np.zeros(1), *(panel.values for panel in panels if panel.values is not None)])
@@ -59,10 +59,10 @@ def surfaces_png(rows: Sequence[Sequence[Panel]], legend: str = "") -> bytes:
     reach = 1.08 * max(np.abs(panel.mesh.points).max() for panel in panels)
 
     columns = max(map(len, rows))
-    height = len(rows) * (_PANEL_PIXELS + 20) + (_SCALE_PIXELS if legend else 0)
+    height = len(rows) * _ROW_PIXELS + (_SCALE_PIXELS if legend else 0)
     figure = new_figure(columns * _PANEL_PIXELS, height)
     for row_number, row in enumerate(rows, 1):
-        bottom = 1 - row_number * (_PANEL_PIXELS + 20) / height
+        bottom = 1 - row_number * _ROW_PIXELS / height
         for column, panel in enumerate(row):
             axes = figure.add_axes((column / columns, bottom, 1 / columns, _PANEL_PIXELS / height))
             _paint(axes, panel, limit)
@@ -77,12 +77,12 @@ def surfaces_png(rows: Sequence[Sequence[Panel]], legend: str = "") -> bytes:
     return png_of(figure)
 
 
-def _paint(axes: Axes, panel: Panel, limit: float) -> None:
+def _paint(axes: Axes, panel: SurfaceView, limit: float) -> None:
     right, up = VIEWS[panel.view]
     camera = np.array([right, up, np.cross(right, up)]).T
     mesh = panel.mesh
     values = np.full(len(mesh.points), np.nan) if panel.values is None else panel.values
-    lit = colours_of(values, limit) * (0.4 + 0.6 * (mesh.normals @ camera @ _LIGHT).clip(0, 1))[:, None]
+    lit = colours_of(values, limit) * (_AMBIENT + (1 - _AMBIENT) * (mesh.normals @ camera @ _LIGHT).clip(0, 1))[:, None]
 
     corners = (mesh.points @ camera)[mesh.triangles]
     facing = np.flatnonzero(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])[:, 2] > 0)
