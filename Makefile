@@ -4,7 +4,7 @@ BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 RUN := .venv/$(BIN)
 # slicer-core brings its own build of VTK, so the tests of the extension have their own environment.
 SLICER := .venv-slicer/$(BIN)
-SLICER_TESTS := Testing/scene Testing/gui
+SLICER_TESTS := Testing/extension
 
 .PHONY: demo test test-package test-extension check models benchmarks
 

@@ -10,7 +10,8 @@ _HERE = Path(__file__).resolve().parent
 if not (_HERE / "shapeprior").is_dir() and str(_HERE.parent) not in sys.path:
     sys.path.insert(0, str(_HERE.parent))
 
-from shapeprior.gui import logic, module, panel, selftest  # noqa: E402
+from shapeprior.extension import logic, module, selftest  # noqa: E402
+from shapeprior.extension.panels import widget  # noqa: E402
 
 
 class MedialBallShapeSpace(ScriptedLoadableModule):
@@ -34,7 +35,7 @@ class MedialBallShapeSpaceLogic(logic.ShapePriorLogic):
     sample_kind = "bean"
 
 
-class MedialBallShapeSpaceWidget(panel.ShapePriorWidget):
+class MedialBallShapeSpaceWidget(widget.ShapePriorWidget):
     logic_class = MedialBallShapeSpaceLogic
 
 

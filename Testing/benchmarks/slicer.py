@@ -46,17 +46,24 @@ def median(work):
 
 
 def time_apply(panel, model, image):
+    from shapeprior.extension.jobs.segmenting import held_result
+
     opened = shapeprior.load_model(model)
     python = median(lambda: opened.segment(image))
     stalls = Stalls()
-    applied = median(lambda: user.run(panel.segment.apply))
+
+    def apply():
+        held_result().key = ""  # or else the worker would answer with the result that it holds
+        user.run(panel.segment.apply)
+
+    applied = median(apply)
     stalls.tick()
     print(f"  Python call {python:.2f} s, Apply {applied:.2f} s, overhead {applied - python:.2f} s")
     print(f"  longest stall of the window {stalls.longest:.2f} s")
 
 
 def time_correction(app, panel, volume):
-    apply, mask = panel.segment.apply, nodes.segment_array(panel.result.node, volume)
+    apply, mask = panel.segment.apply, nodes.segment_array(panel.state.result, volume)
     voxels = np.argwhere(mask)
     one = np.zeros_like(mask)
     one[tuple(voxels[len(voxels) // 50])] = True
@@ -85,14 +92,16 @@ def time_sliders(app, explore):
 
 
 def time_cancel(app, apply):
-    from shapeprior.gui.worker import shared_worker
+    from shapeprior.extension.jobs.queue import job_queue
+    from shapeprior.extension.jobs.segmenting import held_result
 
+    held_result().key = ""
     user.press(apply.button)
     app.run_for(0.1)
 
     def cancel():
         apply.cancel()
-        shared_worker().submit(step for step in ()).wait()
+        job_queue().submit(step for step in ()).wait()
 
     print(f"  from Cancel until the worker has stopped {seconds(cancel):.2f} s")
 
@@ -111,7 +120,7 @@ def main():
         volume = nodes.add_volume(image)
         panel.segment.volume.setCurrentNode(volume)
         if Path(model).is_file():
-            panel.segment.use_model(Path(model))
+            user.choose_model(panel, Path(model))
         panel.correct.box.collapsed = panel.explore.box.collapsed = False
         time_apply(panel, model, image)
         time_correction(app, panel, volume)

@@ -1,4 +1,4 @@
-"""The fixtures of Testing/scene and Testing/gui."""
+"""The fixtures of Testing/extension."""
 
 from unittest import mock
 
@@ -17,7 +17,9 @@ def app():
     running = application.start()
     running.load_extension()
     yield running
-    with mock.patch("shapeprior.gui.worker.Worker.shut_down"):  # starting a worker for each test would take seconds
+    with mock.patch(
+        "shapeprior.extension.jobs.queue.JobQueue.shut_down"
+    ):  # starting a worker for each test would take seconds
         for module in running.modules.values():
             if isinstance(module, application.Module):
                 module.close_panel()

@@ -119,9 +119,13 @@ def save_and_reload(folder):
     bundle = folder / "saved"
     bundle.mkdir()
     assert scene.SaveSceneToSlicerDataBundleDirectory(str(bundle))
-    scene.Clear(0)
-    scene.SetURL(str(bundle / "saved.mrml"))
-    scene.Import()
+    open_scene(bundle / "saved.mrml")
+
+
+def open_scene(path):
+    slicer.mrmlScene.Clear(0)
+    slicer.mrmlScene.SetURL(str(path))
+    slicer.mrmlScene.Import()
 
 
 def scene_names():

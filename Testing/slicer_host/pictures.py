@@ -7,17 +7,16 @@ import SimpleITK as sitk
 import slicer
 from PySide6 import QtCore
 
-from shapeprior.gui.child.conversion import to_scan
+from shapeprior.extension.scene.volumes import read_scan
+from shapeprior.extension.worker.conversion import to_scan
 from shapeprior.reports.overlays import overlay_png
-from shapeprior.scene.volumes import read_scan
 from Testing.slicer_host import application, nodes, user
 
 FOLDER = application.CHECKOUT / "Resources" / "Screenshots"
 
 
-def grab(app, name, *sections):
+def grab(app, panel, name, *sections):
     """The panel with only these sections open, from the first of them to the last."""
-    panel = sections[0].panel
     for section in panel.sections:
         section.box.collapsed = section not in sections
     widget = panel.parent.real
@@ -38,7 +37,7 @@ def train_and_apply(app, module, organ):
     panel.train.name.text, panel.train.effort.value = organ, 0.25
     panel.train.path.currentPath = f"{organ}.spmodel"
     user.run(panel.train.learn)
-    panel.segment.use_model(Path(f"{organ}.spmodel"))  # so that no picture shows this computer's folders
+    user.choose_model(panel, Path(f"{organ}.spmodel"))  # so that no picture shows this computer's folders
     user.run(panel.segment.apply)
     panel.score.reference.setCurrentNode(samples.reference)
     print(f"{organ}: Dice {user.run(panel.score.measure)['dice']:.3f}")
@@ -58,16 +57,16 @@ def main():
     os.chdir(app.home)
 
     panel, samples = train_and_apply(app, "LiverLevelSet", "lobe")
-    grab(app, "liver-segment", panel.segment, panel.result, panel.correct)
-    grab(app, "liver-export", panel.export, panel.score)
-    draw_outline("liver-result", panel.result.node, samples.scan)
+    grab(app, panel, "liver-segment", panel.segment, panel.result, panel.correct)
+    grab(app, panel, "liver-export", panel.export, panel.score)
+    draw_outline("liver-result", panel.state.result, samples.scan)
 
     panel, _ = train_and_apply(app, "MedialBallShapeSpace", "bean")
-    grab(app, "balls-train", panel.train)
+    grab(app, panel, "balls-train", panel.train)
     user.run(panel.explore.open)
     panel.explore.modes[0].value = 1.5
-    grab(app, "balls-explore", panel.explore)
-    grab(app, "balls-study", panel.batch, panel.validate)
+    grab(app, panel, "balls-explore", panel.explore)
+    grab(app, panel, "balls-study", panel.batch, panel.validate)
 
 
 if __name__ == "__main__":

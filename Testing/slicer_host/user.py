@@ -12,9 +12,9 @@ def press(button):
 def run(action):
     """Presses the action's button, lets the event loop alone drive the job, and returns the job's result."""
     press(action.button)
-    assert action.job is not None, action.message.text
+    assert action.job is not None, action.message.label.text
     slicer.app.real.run_until(lambda: not action.is_running)
-    assert action.job.error is None, action.message.text
+    assert action.job.error is None, action.message.label.text
     return action.job.result
 
 
@@ -23,8 +23,8 @@ def run_and_fail(action):
     press(action.button)
     slicer.app.real.run_until(lambda: not action.is_running)
     assert action.job.error is not None
-    assert action.message.visible
-    return action.message.text
+    assert action.message.label.visible
+    return action.message.label.text
 
 
 def click_in_view(ras):
@@ -34,3 +34,8 @@ def click_in_view(ras):
     assert interaction.GetCurrentInteractionMode() == interaction.Place
     placing = scene.GetNodeByID(scene.GetNodeByID("vtkMRMLSelectionNodeSingleton").GetActivePlaceNodeID())
     placing.AddControlPointWorld(*ras)
+
+
+def choose_model(panel, path):
+    panel.segment.model_file.currentPath = str(path)
+    panel.segment.model_choice.currentText = "From a file"

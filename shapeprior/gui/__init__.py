@@ -1,1 +1,0 @@
-"""What the two Slicer panels share."""

@@ -1,1 +1,0 @@
-"""What runs in the worker process. It has no scene and no Qt."""

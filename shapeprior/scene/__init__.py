@@ -1,1 +1,0 @@
-"""MRML nodes to and from our types."""
