@@ -12,20 +12,20 @@ from shapeprior.synthetic import make_case
 from Testing.alterations import holding, voxels
 
 
-def test_a_turned_stencil_reads_a_ramp_at_every_scale():
+def test_a_rotated_stencil_reads_a_ramp_at_every_scale():
     grid, slope = Volume.covering(np.full(3, -40.0), np.full(3, 40.0), 1.0), np.array([1.0, -2, 0.5])
     ramp = grid.with_array(
         (grid.positions(np.ones(grid.array.shape, bool)) @ slope).reshape(grid.array.shape).astype("f")
     )
-    stencil, placement = Stencil(1.0, (3, 5, 3)), Placement.upright(np.array([[2.5, -1, 3]]))
-    placement.frames[0] = [[0, 1.2, 0], [-1, 0, 0], [0, 0.3, 1]]
-    expected = (placement.points[0] + stencil.offsets @ placement.frames[0].T) @ slope
+    stencil, placement = Stencil(1.0, (3, 5, 3)), Placement.axis_aligned(np.array([[2.5, -1, 3]]))
+    placement.matrices[0] = [[0, 1.2, 0], [-1, 0, 0], [0, 0.3, 1]]
+    expected = (placement.centres[0] + stencil.offsets @ placement.matrices[0].T) @ slope
     assert stencil.read(stencil.pyramid(ramp), placement)[0] == pytest.approx(expected, abs=0.05)
 
 
-def test_a_bent_cube_moves_smoothly_and_by_about_what_was_asked():
+def test_a_deformed_cube_moves_smoothly_and_by_about_what_was_asked():
     cube = Cube.of(2.0, 24)
-    moves = (cube.bent(3.0, np.random.default_rng(0)).offsets - cube.offsets).reshape(24, 24, 24, 3)
+    moves = (cube.deformed(3.0, np.random.default_rng(0)).offsets - cube.offsets).reshape(24, 24, 24, 3)
     assert 1.2 < moves.std() < 3.0
     assert max(np.abs(np.diff(moves, axis=axis)).max() for axis in range(3)) < cube.spacing
 
@@ -50,17 +50,17 @@ def test_the_region_model_is_a_ratio_of_gaussians():
 
 @pytest.mark.parametrize(("kind", "calibrated"), [("lobe", True), ("bean", False)])
 def test_ct_is_recognised_as_calibrated(kind, calibrated):
-    surveys = [IntensityStats.of(*make_case(kind, seed)) for seed in range(4)]
-    assert (Preprocessing.learn(surveys, 1.0).window is not None) == calibrated
+    statistics = [IntensityStats.of(*make_case(kind, seed)) for seed in range(4)]
+    assert (Preprocessing.learn(statistics, 1.0).window is not None) == calibrated
 
 
 @pytest.mark.parametrize("value", [0, 77, np.nan])
-def test_blanked_slices_count_as_unseen(value):
+def test_blanked_slices_are_not_valid(value):
     image = make_case("bean", 0)[0]
     values = voxels(image)
     values[:, 20:26] = value
-    seen = Preprocessing(1.0, None, textured=True)(holding(values, image)).valid.array
-    assert np.array_equal(~seen.T, np.broadcast_to((np.arange(52) // 2 - 11)[:, None] ** 2 <= 1, values.shape))
+    valid = Preprocessing(1.0, None, textured=True)(holding(values, image)).valid.array
+    assert np.array_equal(~valid.T, np.broadcast_to((np.arange(52) // 2 - 11)[:, None] ** 2 <= 1, values.shape))
 
 
 def test_air_and_saturated_bone_are_not_blanks():
@@ -70,7 +70,7 @@ def test_air_and_saturated_bone_are_not_blanks():
 
 
 @pytest.mark.parametrize("value", [0, 77])
-def test_a_blanked_block_counts_as_unseen(value):
+def test_a_blanked_block_is_not_valid(value):
     image = make_case("bean", 0)[0]
     values, block = voxels(image), np.zeros((34, 52, 36), bool)
     block[8:20, 20:28, 10:24] = True

@@ -1,6 +1,4 @@
-"""What the image says, in the form in which both methods take it, and what they give back."""
-
-from __future__ import annotations
+"""What a scan says about an organ, in the form in which every shape prior takes it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,23 +9,32 @@ from shapeprior.appearance.preprocessing import PreparedScan
 from shapeprior.geometry.components import largest_component
 from shapeprior.geometry.volume import Volume
 
+_PADDING = 3  # voxels; where the scan cuts the organ off, its outline can run on into them
+
 
 @dataclass(frozen=True)
 class Evidence:
-    """For each voxel, log p(inside) - log p(outside), and whether the scan shows that voxel at all."""
+    """A classification of the voxels in a box around an organ.
+
+    Attributes
+    ----------
+    log_odds : Volume
+        For each voxel, log p(inside) - log p(outside), in natural logarithms.
+    valid : Volume of bool
+        On the same grid. False beyond the scan and where it is blanked; there `log_odds` must be ignored.
+    """
 
     log_odds: Volume
     valid: Volume
 
     @classmethod
-    def within(cls, log_odds: Volume, scan: PreparedScan) -> Evidence:
-        """With a rim of unseen voxels wherever the box ends with the scan, so that an outline can run on there."""
-        rim = 3 * log_odds.spacing
-        seen = scan.valid.crop(log_odds.origin - rim, log_odds.far_corner + rim, fill=False)
-        array = np.pad(log_odds.array, 3, mode="edge").astype(np.float32)
-        return cls(seen.with_array(array), seen)
+    def within(cls, log_odds: Volume, scan: PreparedScan) -> "Evidence":
+        """Pad log-odds that lie on the scan's grid, and give them its valid mask."""
+        margin = _PADDING * log_odds.spacing
+        valid = scan.valid.crop(log_odds.origin - margin, log_odds.far_corner + margin, fill=False)
+        return cls(valid.with_array(np.pad(log_odds.array, _PADDING, mode="edge").astype(np.float32)), valid)
 
     @cached_property
     def largest_component(self) -> np.ndarray:
-        """The classifier's own answer: its largest component."""
+        """The mask that the evidence gives without a shape prior."""
         return largest_component(self.log_odds.array > 0)

@@ -1,9 +1,7 @@
-"""Labelled scans, held in the form from which training samples are drawn."""
-
-from __future__ import annotations
+"""Labelled scans, held in the form from which training patches are read."""
 
 from dataclasses import dataclass
-from typing import Literal
+from types import SimpleNamespace
 
 import numpy as np
 import SimpleITK as sitk
@@ -14,25 +12,35 @@ from shapeprior.geometry.conversion import occupancy, to_working_grid
 from shapeprior.geometry.distances import signed_distance
 from shapeprior.geometry.volume import Volume
 
-Padding = Literal["reflect", "wrap"]
+_LABEL = SimpleNamespace(
+    similar_spacing=0.3,  # relative; a label whose voxels differ more from the working ones is supersampled
+    crop_margin=0.8,  # of the organ's length; a scan that exceeds the organ by less along every axis is a crop
+    large=500_000,  # voxels; from here on, its distance map has half the resolution, to save time
+)
+# The random points from which patches take their centres.
+_POINTS = SimpleNamespace(
+    nearby=600_000,  # in the label's box
+    anywhere=100_000,  # in the whole scan
+    air=0.02,  # the working intensity up to which a point is air
+    air_kept=0.15,  # air is easy, and all of it would crowd out the tissue
+)
 
 
 @dataclass(frozen=True)
 class LabelledScan:
     scan: PreparedScan
-    organ: Volume  # the share of each voxel that is organ
+    organ: Volume  # occupancy: the share of each voxel that is organ
 
     @classmethod
-    def of(cls, scan: PreparedScan, mask: sitk.Image, margin: float) -> LabelledScan:
-        # On the scan's own grid, so that a label is blurred no more than its image.
+    def of(cls, scan: PreparedScan, mask: sitk.Image, margin: float) -> "LabelledScan":
+        """Put the mask on the scan's grid, blurred no more than the scan is, with `margin` mm around the organ."""
         spacing = scan.values.spacing
         box = occupancy(mask, spacing, margin)
         grid = scan.values.crop(box.origin, box.far_corner, fill=0.0)
-        if np.allclose(mask.GetSpacing(), spacing, rtol=0.3):
+        if np.allclose(mask.GetSpacing(), spacing, rtol=_LABEL.similar_spacing):
             return cls(scan, to_working_grid(mask, spacing).resample_to(grid, fill=0.0))
-        return cls(
-            scan, to_working_grid(mask, spacing / 2).resample(spacing / 2, blur=spacing).resample_to(grid, fill=0.0)
-        )
+        supersampled = to_working_grid(mask, spacing / 2).resample(spacing / 2, blur=spacing)
+        return cls(scan, supersampled.resample_to(grid, fill=0.0))
 
     @property
     def centre(self) -> np.ndarray:
@@ -43,57 +51,61 @@ class LabelledScan:
         return self.scan.values.interpolate(self.organ.positions(self.organ.array > 0.5))
 
     @property
+    def contrast(self) -> float:
+        return contrast_around(self.scan.values, *self.organ.bounds(self.organ.array >= self.organ.array.max() / 2))
+
+    @property
     def is_crop(self) -> bool:
         """Whether the scan shows little but the organ."""
         low, high = self.organ.bounds(self.organ.array > 0.5)
         extent = self.scan.values.far_corner - self.scan.values.origin
-        return bool(np.all(extent < high - low + 0.8 * (high - low).max()))
+        return bool(np.all(extent < high - low + _LABEL.crop_margin * (high - low).max()))
 
-    def near_organ(self, margin: float) -> LabelledScan:
+    def near_organ(self, margin: float) -> "LabelledScan":
         return LabelledScan(self.scan.crop(self.organ.origin - margin, self.organ.far_corner + margin), self.organ)
 
 
 @dataclass(frozen=True)
 class PatchSource:
-    """One scan as one network sees it."""
+    """One labelled scan, ready for one network's patches to be read from it. Positions are in LPS mm."""
 
-    pyramids: list[Pyramid]  # a crop has several, continued beyond its edge in different ways
-    organ: Volume
-    distance: Volume
-    centre: np.ndarray
+    pyramids: list[Pyramid]  # the scan's, and for a crop also those of its padded copies
+    organ: Volume  # occupancy
+    distance: Volume  # to the organ's surface, in mm, and positive inside
+    centre: np.ndarray  # of the organ
     level: float  # the organ's median intensity
-    contrast: float  # of its surroundings
-    nearby: np.ndarray  # (n, 3) points of the scan around the organ
-    depths: np.ndarray  # their signed distances
-    anywhere: np.ndarray  # (m, 3) points all over the scan
+    nearby: np.ndarray  # (n, 3) valid points in and around the organ
+    depths: np.ndarray  # (n,) their signed distances
+    anywhere: np.ndarray  # (m, 3) valid points all over the scan
 
     @classmethod
-    def of(cls, labelled: LabelledScan, stencil: Stencil | Cube, crop: bool, rng: np.random.Generator) -> PatchSource:
-        values, seen = labelled.scan.values, labelled.scan.valid
-        paddings: list[Padding] = ["reflect", "wrap"] if crop else []
-        versions = [values] + [_continued(values, stencil.reach, padding) for padding in paddings]
-        organ = labelled.organ
-        distance = signed_distance(organ if organ.array.size < 500_000 else organ.resample(2 * organ.spacing))
+    def of(cls, labelled: LabelledScan, stencil: Stencil | Cube, pad: bool, rng: np.random.Generator) -> "PatchSource":
+        """Use `pad` for a crop: users' scans go on where it ends, so a network must not count on finding its edge."""
+        values = labelled.scan.values
+        copies = [values]
+        if pad:
+            width = int(stencil.reach / values.spacing) + 1
+            for padded in (np.pad(values.array, width, "reflect"), np.pad(values.array, width, "wrap")):
+                copies.append(Volume(padded, values.origin - width * values.spacing, values.spacing))
 
-        def seen_points(box: Volume, count: int) -> np.ndarray:
+        def valid_points(box: Volume, count: int) -> np.ndarray:
             low, high = np.maximum(box.origin, values.origin), np.minimum(box.far_corner, values.far_corner)
             points = rng.uniform(low, high, (count, 3))
-            return points[seen.interpolate(points) > 0.5].astype(np.float32)
+            return points[labelled.scan.valid.interpolate(points) > 0.5].astype(np.float32)
 
-        nearby, anywhere = seen_points(organ, 600_000), seen_points(values, 100_000)
-        # Air is easy, and would crowd out the tissue.
-        anywhere = anywhere[(values.interpolate(anywhere) > 0.02) | (rng.random(len(anywhere)) < 0.15)]
-        pyramids = [stencil.pyramid(version) for version in versions]
-        level = float(np.median(labelled.intensities))
-        contrast = contrast_around(values, *organ.bounds(organ.array >= organ.array.max() / 2))
-        # Beyond the scan its last voxels are repeated, so those of the label must be too.
-        organ = organ.crop(values.origin, values.far_corner)
+        organ = labelled.organ
+        nearby = valid_points(organ, _POINTS.nearby)
+        anywhere = valid_points(values, _POINTS.anywhere)
+        is_kept = (values.interpolate(anywhere) > _POINTS.air) | (rng.random(len(anywhere)) < _POINTS.air_kept)
+        distance = signed_distance(organ if organ.array.size < _LABEL.large else organ.resample(2 * organ.spacing))
         return cls(
-            pyramids, organ, distance, labelled.centre, level, contrast, nearby, distance.interpolate(nearby), anywhere
+            pyramids=[stencil.pyramid(copy) for copy in copies],
+            # Beyond the scan its last voxels are repeated, so those of the label must be too.
+            organ=organ.crop(values.origin, values.far_corner),
+            distance=distance,
+            centre=labelled.centre,
+            level=float(np.median(labelled.intensities)),
+            nearby=nearby,
+            depths=distance.interpolate(nearby),
+            anywhere=anywhere[is_kept],
         )
-
-
-def _continued(values: Volume, reach: float, padding: Padding) -> Volume:
-    """Users' scans go on where a training crop ends, so a network must not count on finding the edge."""
-    width = int(reach / values.spacing) + 1
-    return Volume(np.pad(values.array, width, mode=padding), values.origin - width * values.spacing, values.spacing)

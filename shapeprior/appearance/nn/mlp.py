@@ -1,6 +1,4 @@
-"""A small perceptron. scikit-learn's takes no soft or masked targets, and no other optimiser."""
-
-from __future__ import annotations
+"""A small multilayer perceptron. scikit-learn's takes no soft or masked targets, and no other optimiser."""
 
 from dataclasses import dataclass
 
@@ -10,13 +8,23 @@ from shapeprior.threads import kernel
 
 
 @dataclass(frozen=True)
+class Samples:
+    """The first `logits` targets are probabilities, the others plain values; `weights` has the targets' shape."""
+
+    features: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    logits: int
+
+
+@dataclass(frozen=True)
 class MLP:
     """ReLU layers. The last row of each matrix is its bias."""
 
     layers: tuple[np.ndarray, ...]
 
     @classmethod
-    def untrained(cls, widths: tuple[int, ...], rng: np.random.Generator) -> MLP:
+    def untrained(cls, widths: tuple[int, ...], rng: np.random.Generator) -> "MLP":
         layers = (
             np.vstack([rng.normal(0, np.sqrt(1 / inputs), (inputs, outputs)), np.zeros(outputs)], dtype=np.float32)
             for inputs, outputs in zip(widths, widths[1:], strict=False)
@@ -46,22 +54,13 @@ class MLP:
                 delta *= activations[number] > 0
         return gradients[::-1]
 
-    def gradients_on(self, samples: Samples, batch: np.ndarray) -> list[np.ndarray]:
+    def loss_gradients(self, samples: Samples, batch: np.ndarray) -> list[np.ndarray]:
+        """For the rows `batch`: the gradients of the cross-entropy of the logits plus the Huber loss of the rest."""
         activations = self.activations(samples.features[batch])
         predicted = activations[-1]
         predicted[:, : samples.logits] = sigmoid(predicted[:, : samples.logits])
         error = np.clip(predicted - samples.targets[batch], -1, 1) * samples.weights[batch] / len(batch)
         return self.gradients(activations, error)
-
-
-@dataclass(frozen=True)
-class Samples:
-    """The first `logits` targets are probabilities, the others plain values; `weights` has the targets' shape."""
-
-    features: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray
-    logits: int
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
