@@ -63,7 +63,6 @@ class Comparison:
         return float(self.shape.p.min())
 
     def findings(self) -> list[str]:
-        """One sentence on volume, and one on shape."""
         first, second = self.design.groups
         shape = f"Shape: no significant difference, corrected p = {self.shape_p:.4g}."
         if self.shape.significant.any():

@@ -22,8 +22,6 @@ _SMOOTHING = 0.5  # of the mean absolute residual; below it a residual counts by
 
 @dataclass(frozen=True)
 class FittedCase:
-    """A model's fit to one case's mask."""
-
     points: np.ndarray  # (n, 3) LPS mm, on the mask's own surface
     coefficients: np.ndarray  # in standard deviations
     mirrored: bool

@@ -29,8 +29,7 @@ class Design:
     nuisance: np.ndarray
 
     def test(self, outcomes: np.ndarray, permutations: int, seed: int, adjust: Adjustment | None = None) -> Effects:
-        """Test each column of `outcomes`, which has a row for each case."""
-        by_person = self.cases_to_people @ outcomes
+        by_person = self.cases_to_people @ outcomes  # which has a row for each case
         return permutation_test(
             by_person, self.effect, self.nuisance, permutations=permutations, seed=seed, flip=self.paired, adjust=adjust
         )

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import ArrayLike
 
 from shapeprior.analysis.metrics import score
 from shapeprior.geometry.masks import crop_mask
@@ -45,7 +44,7 @@ class Inspection:
     report: Path
 
 
-def shape_mesh(model: TrainedModel, coefficients: ArrayLike = ()) -> Mesh:
+def shape_mesh(model: TrainedModel, coefficients: Sequence[float] | np.ndarray = ()) -> Mesh:
     """The shape so many standard deviations along the first modes. With no coefficients, the mean."""
     return Mesh.of(model.prior.shape(np.asarray(coefficients, float)).surface())
 

@@ -29,8 +29,7 @@ def mean_interval(values: np.ndarray, people: np.ndarray) -> tuple[float, float]
 
 
 def limits_of_agreement(differences: np.ndarray) -> tuple[float, float]:
-    """Bland and Altman's range for 95 % of the differences."""
-    half = special.ndtri(1 - LEVEL / 2) * differences.std(ddof=1)
+    half = special.ndtri(1 - LEVEL / 2) * differences.std(ddof=1)  # Bland and Altman
     return float(differences.mean() - half), float(differences.mean() + half)
 
 

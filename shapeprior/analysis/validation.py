@@ -145,7 +145,6 @@ def run_fold(
 
 
 def with_worst_overlays(trials: list[Trial]) -> tuple[Trial, ...]:
-    """The trials in the order of their names. Only the worst keep their pictures."""
     ranked = sorted(trials, key=lambda trial: (trial.score.dice if trial.score else np.inf, trial.case))
     kept = ranked[:WORST_SHOWN] + [replace(trial, overlay=None) for trial in ranked[WORST_SHOWN:]]
     return tuple(sorted(kept, key=lambda trial: trial.case))

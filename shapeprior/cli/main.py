@@ -52,13 +52,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a case's name may be beyond the console's code page
     try:
         arguments = make_parser().parse_args(argv)
-        run = vars(arguments).pop("run")  # what remains are the command's own options
-        return int(run(arguments))
+        return int(vars(arguments).pop("run")(arguments))  # without `run`, only the command's own options remain
     except SystemExit as finished:  # --help and --version
         return int(finished.code or 0)
     except ShapePriorError as error:
-        status = Status.NOT_FOUND if isinstance(error, NotFoundError) else Status.BAD_INPUT
-        return _fail(status, error.worded(as_option))
+        return _fail(
+            Status.NOT_FOUND if isinstance(error, NotFoundError) else Status.BAD_INPUT, error.worded(as_option)
+        )
     except OSError as error:
         return _fail(Status.BAD_INPUT, f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     except MemoryError:

@@ -10,7 +10,6 @@ from shapeprior.cli.terminal import Status, as_option, progress_bar, warn
 from shapeprior.errors import InputError, ShapePriorError
 from shapeprior.formatting import PARTIAL, four_digits
 from shapeprior.io.formats import MASK_OUTPUTS, SURFACE_OUTPUTS, extension
-from shapeprior.progress import Reporter
 
 _XYZ = ("X", "Y", "Z")
 _POINT_OPTIONS = ("near", "inside", "outside")
@@ -62,9 +61,7 @@ def _into_file(arguments: Namespace) -> Status:
     from shapeprior.datasets.hints import read_hints
     from shapeprior.geometry.points import GuidePoints
     from shapeprior.inference.options import SegmentOptions
-    from shapeprior.inference.pipeline import segment
     from shapeprior.io.outputs import Outputs
-    from shapeprior.io.reading import read_image
     from shapeprior.io.writing import check_output
 
     if extension(arguments.out) not in MASK_OUTPUTS:
@@ -80,16 +77,16 @@ def _into_file(arguments: Namespace) -> Status:
     ((case, scan),) = scans
     points = GuidePoints.of(arguments.near, arguments.inside, arguments.outside, arguments.ras)
     points += read_hints(arguments.points, [case], arguments.ras)[case]
-    model = shapeprior.load_model(arguments.model).trained
+    model = shapeprior.load_model(arguments.model)
     settings = SegmentOptions(arguments.side, arguments.energy, arguments.refine, arguments.seed)
-    settings.check_against(model)
+    settings.check_against(model.trained)
     for path in Outputs(Path(arguments.out), arguments.surface).paths(model.card.may_give_both_sides(settings.side)):
         check_output(path, overwrite=arguments.overwrite, inputs=[scan, arguments.model, *arguments.points])
 
-    image = read_image(scan, series=arguments.series, spacing=arguments.spacing, bridge_gaps=True)
+    image = shapeprior.read_image(scan, series=arguments.series, spacing=arguments.spacing, bridge_gaps=True)
     with progress_bar() as progress:
         try:
-            result = segment(model, image, settings, points, Reporter(progress))
+            result = model.segment(image, **vars(points), **vars(settings), progress=progress)
         except ShapePriorError as error:  # it was given an image, and knows no file name
             error.args = (f"{scan}: ", *error.args)
             raise

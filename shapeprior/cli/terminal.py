@@ -17,7 +17,6 @@ class Status(IntEnum):
 
 
 def as_option(parameter: Parameter) -> str:
-    """The wording for the command line."""
     return f"--{parameter.name.replace('_', '-')}"
 
 

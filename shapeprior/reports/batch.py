@@ -30,11 +30,10 @@ def write_results(ledger: Ledger, latest: Mapping[str, Row], organ: str) -> None
         page.heading("Outlines, least certain first")
         page.paragraph(f"Quality estimates the Dice against an expert's outline. {VIEWS}")
         outlined = sorted((row for row in rows if row.has_mask), key=lambda row: (row.quality is None, row.quality))
-        page.sheet((png, describe_row(row)) for row in outlined if (png := ledger.overlay(row.case)))
+        page.picture_grid((png, describe_row(row)) for row in outlined if (png := ledger.overlay(row.case)))
 
 
 def describe_row(row: Row) -> str:
-    """One line on a case that has a mask."""
     volumes = {"left ": row.left_ml, "right ": row.right_ml}
     if row.side != "both":
         volumes = {f"{row.side} " if row.side else "": row.volume_ml}

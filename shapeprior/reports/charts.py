@@ -13,9 +13,8 @@ from shapeprior.formatting import four_digits
 _INK = "#1f5fa8"
 
 
-def new_figure(width: int, height: int, background: str = "white") -> Figure:
-    """A figure of that many pixels."""
-    return Figure((width / 100, height / 100), dpi=100, facecolor=background)
+def new_figure(width_pixels: int, height_pixels: int, background: str = "white") -> Figure:
+    return Figure((width_pixels / 100, height_pixels / 100), dpi=100, facecolor=background)
 
 
 def png_of(figure: Figure) -> bytes:
@@ -36,7 +35,6 @@ def bland_altman_png(truth_ml: np.ndarray, result_ml: np.ndarray, bias: float, l
 
 
 def mode_curves_png(curves: Mapping[str, dict[int, float]]) -> bytes:
-    """One chart for each title, of values against the number of modes."""
     figure, charts = _charts(len(curves), 360)
     for axes, (title, curve) in zip(charts, curves.items(), strict=True):
         axes.plot(list(curve), list(curve.values()), "o-", color=_INK, markersize=4)

@@ -1,15 +1,13 @@
 """An outline on its scan in three planes. Pictures get shared, so they show the organ and little else."""
 
-from itertools import product
-
 import numpy as np
 import SimpleITK as sitk
 from matplotlib.axes import Axes
 from scipy import ndimage
 
 from shapeprior.errors import InputError
-from shapeprior.geometry.masks import volume_ml
-from shapeprior.geometry.voxels import bounding_box
+from shapeprior.geometry.grids import corners_of
+from shapeprior.geometry.masks import count_voxels, crop_mask, volume_ml
 from shapeprior.reports.charts import new_figure, png_of
 
 RESULT_COLOUR = "#ffb000"
@@ -46,7 +44,7 @@ def overlay_png(image: sitk.Image | None, mask: sitk.Image, truth: sitk.Image | 
         near = ndimage.distance_transform_edt(~organ.take(index, axis), sampling=step) <= margin
         shown = np.where(near & organ.any(), grey.take(index, axis), np.nan)
         planes.append((shown, [fraction.take(index, axis) for fraction in fractions]))
-    window = (0.0, 1.0) if image is None else _window([shown for shown, _ in planes])
+    window = (0.0, 1.0) if image is None else _grey_range([shown for shown, _ in planes])
 
     figure = new_figure(3 * _PANEL_PIXELS, _PANEL_PIXELS, "black")
     for axis, (shown, sections) in enumerate(planes):
@@ -57,12 +55,7 @@ def overlay_png(image: sitk.Image | None, mask: sitk.Image, truth: sitk.Image | 
 
 def _grid_around(outlines: list[sitk.Image]) -> tuple[sitk.Image, float]:
     """An isotropic grid along the patient's axes that holds the outlines and a margin, and that margin in mm."""
-    corners: list[tuple[float, ...]] = []
-    for outline in outlines:
-        if volume_ml(outline):
-            box = bounding_box(sitk.GetArrayViewFromImage(outline))
-            ends = [(side.start - 0.5, side.stop - 0.5) for side in reversed(box)]
-            corners += [outline.TransformContinuousIndexToPhysicalPoint(corner) for corner in product(*ends)]
+    corners = [corner for outline in outlines if count_voxels(outline) for corner in corners_of(crop_mask(outline, 1))]
     if not corners:
         raise InputError("The mask is empty, so there is no outline to show.")
 
@@ -82,13 +75,12 @@ def _sample(image: sitk.Image, grid: sitk.Image, beyond: float) -> np.ndarray:
     )
 
 
-def _window(planes: list[np.ndarray]) -> tuple[float, float]:
-    """The grey range. Quartiles bound it, since air or bone beside an organ would flatten its contrast."""
+def _grey_range(planes: list[np.ndarray]) -> tuple[float, float]:
     values = np.concatenate([plane[np.isfinite(plane)] for plane in planes])
     if values.size == 0:
         return 0.0, 1.0
     lowest, lower, upper, highest = np.percentile(values, [0.5, 25, 75, 99.5])
-    reach = 2 * (upper - lower) or np.inf
+    reach = 2 * (upper - lower) or np.inf  # air or bone beside an organ would flatten its contrast
     return max(lowest, lower - reach), min(highest, upper + reach)
 
 

@@ -68,8 +68,7 @@ class Page:
             f"<figcaption>{escape(caption)}</figcaption></figure>\n"
         )
 
-    def sheet(self, pictures: Iterable[tuple[bytes, str]]) -> None:
-        """Pictures with their captions, side by side."""
+    def picture_grid(self, pictures: Iterable[tuple[bytes, str]]) -> None:
         self.stream.write('<div class="sheet">\n')
         for png, caption in pictures:
             self.picture(png, caption)

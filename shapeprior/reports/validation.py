@@ -18,7 +18,7 @@ FILES = ("report.html", "cases.csv", "summary.csv")
 
 def write_validation(validation: Validation) -> None:
     report, cases, summary = (validation.report.with_name(name) for name in FILES)
-    rows = [_case_row(trial) for trial in validation.trials]
+    rows = [_cases_csv_row(trial) for trial in validation.trials]
     write_table(cases, list(rows[0]), [list(row.values()) for row in rows])
     write_table(
         summary,
@@ -32,7 +32,7 @@ def write_validation(validation: Validation) -> None:
         _write_agreement(page, [trial.score for trial in trials if trial.score])
         page.heading("The worst cases")
         page.paragraph(f"Amber is the result and dashed blue the label. {VIEWS}")
-        page.sheet(
+        page.picture_grid(
             (trial.overlay, f"{trial.case}: Dice {four_digits(trial.score.dice)}")
             for trial in trials
             if trial.overlay and trial.score
@@ -47,8 +47,7 @@ def write_validation(validation: Validation) -> None:
         )
 
 
-def _case_row(trial: Trial) -> dict[str, object]:
-    """One line of cases.csv, by column."""
+def _cases_csv_row(trial: Trial) -> dict[str, object]:
     return {
         "case": trial.case,
         "person": trial.person,
