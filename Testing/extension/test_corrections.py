@@ -152,6 +152,7 @@ def test_the_held_result_serves_no_other_scan_model_or_setting(balls_panel, bean
     assert len(scans_sent) == 2
 
 
+@pytest.mark.slow
 def test_a_new_worker_segments_again(balls_panel, bean_model, scans_sent):
     volume = nodes.add_volume(IMAGE)
     balls_panel.logic.segment(volume, bean_model).wait()
@@ -177,6 +178,7 @@ def test_the_held_result_goes_with_its_scan(balls_panel, bean_model, end):
     assert held_result().volume is None
 
 
+@pytest.mark.slow
 def test_inside_points_choose_between_look_alikes(balls_panel, bean_model, scans_sent):
     image = sitk.GetImageFromArray(np.concatenate([sitk.GetArrayFromImage(IMAGE)] * 2))
     volume, logic = nodes.add_volume(image), balls_panel.logic

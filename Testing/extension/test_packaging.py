@@ -86,6 +86,7 @@ assert {name.split(".")[2] for name in sys.modules if name.startswith("shapeprio
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
+@pytest.mark.slow
 @needs_host
 def test_slicer_itself_imports_none_of_the_numerics(bean_model, tmp_path):
     code = f"""

@@ -209,6 +209,7 @@ def test_choices_are_saved_with_the_scene_and_reset_when_it_closes(app, liver_pa
     assert panel.segment.apply.reason.text == "Load a scan first."
 
 
+@pytest.mark.slow
 def test_a_batch_goes_on_past_a_bad_scan_and_resumes(app, liver_panel, bean_model, tmp_path):
     write_cases(tmp_path, "bean", (60, 61))
     (tmp_path / "images/broken.nii.gz").write_text("no image")

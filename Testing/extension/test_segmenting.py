@@ -35,7 +35,7 @@ def command_line_mask(model, scan, folder, *options):
     return nodes.load_volume(folder / "mask.nrrd", "vtkMRMLLabelMapVolumeNode")
 
 
-@pytest.mark.parametrize("kind", ["bean", "lobe"])
+@pytest.mark.parametrize("kind", ["bean", pytest.param("lobe", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("pose", ["oblique", "flipped", "transformed"])
 def test_the_segment_equals_the_command_lines_mask(liver_panel, request, tmp_path, kind, pose):
     model, (image, _) = request.getfixturevalue(f"{kind}_model"), make_case(kind, 50)

@@ -100,6 +100,7 @@ def test_a_worker_that_ignores_cancel_is_ended(app, segment):
     assert not scan_copies(app)
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_is_reported_and_replaced(app, segment):
     user.press(segment.apply.button)
     os.kill(job_queue().process.pid, signal.SIGTERM)
@@ -129,6 +130,7 @@ def test_a_fault_in_the_worker_is_logged_and_explained(app, caplog):
     assert "Traceback" in caplog.text
 
 
+@pytest.mark.slow
 def test_when_slicer_crashes_the_worker_removes_the_scans(app, tmp_path):
     crash = f"""
 import os, numpy
