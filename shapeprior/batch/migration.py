@@ -3,25 +3,29 @@
 Their digests are of Python's `repr`, so they can be recognised only by building the same text again.
 """
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
+from itertools import chain
+from pathlib import Path
 
-import numpy as np
+import nibabel as nib
 import SimpleITK as sitk
 
 from shapeprior.batch import ledger
-from shapeprior.geometry.grids import index_to_lps
+from shapeprior.geometry.affines import RAS_TO_LPS
+from shapeprior.geometry.grids import GRID_TOLERANCE, index_to_lps, set_index_to_lps, voxels_apart
 from shapeprior.geometry.points import GuidePoints
 from shapeprior.inference.options import SegmentOptions
 
-_HEADER_PRECISION = 1e-5  # NIfTI stores its geometry in float32, and twice: as a matrix and as a quaternion
+_MM_PER_UNIT = (1.0, 10.0, 1e3, 1e-3, 1e-6)  # all the units that version 1 knew
 
 
 def migrated(
     record: ledger.CaseRecord,
     image: sitk.Image,
     path: str | None,
+    spacing: Sequence[float] | None,
     model_digest: str,
     options: SegmentOptions,
     points: GuidePoints,
@@ -30,7 +34,7 @@ def migrated(
 
     A digest that is not recognised stays, and so does the version, since a later run may bring the right inputs.
     """
-    if record.scan_digest in _scan_digests(image, path):
+    if record.scan_digest in _scan_digests(image, path, spacing):
         record = replace(record, scan_digest=ledger.scan_digest(image), scan_to_lps=index_to_lps(image).tolist())
     settings = (
         f"({model_digest!r}, "
@@ -42,16 +46,34 @@ def migrated(
     return record
 
 
-def _scan_digests(image: sitk.Image, path: str | None) -> list[str]:
-    """Version 1 read most files with SimpleITK, whose geometry may differ from the image's in its last digits."""
-    geometry = [[image.GetSpacing()], [image.GetOrigin()], [image.GetDirection()]]
-    with suppress(RuntimeError):  # what SimpleITK cannot open, version 1 read in another way too
+def _scan_digests(image: sitk.Image, path: str | None, spacing: Sequence[float] | None) -> Iterator[str]:
+    voxels, size = sitk.Hash(image), image.GetSize()
+    is_file = path is not None and Path(path).is_file() and path.isprintable()  # SimpleITK takes only valid Unicode
+    for grid in chain([sitk.Image(image)], _released_grids(str(path)) if is_file else ()):
+        if spacing is not None:
+            grid.SetSpacing(image.GetSpacing())
+        if voxels_apart(index_to_lps(grid), index_to_lps(image), size) < GRID_TOLERANCE:
+            yield ledger.digest(repr((voxels, size, grid.GetSpacing(), grid.GetOrigin(), grid.GetDirection())).encode())
+
+
+def _released_grids(path: str) -> Iterator[sitk.Image]:
+    """The file's geometry in each way that version 1 may have read it, to the last digit, as images of one voxel."""
+    matrices = []
+    with suppress(RuntimeError):  # not a file for SimpleITK
         header = sitk.ImageFileReader()
-        header.SetFileName(path or "")
+        header.SetFileName(path)
         header.ReadImageInformation()
-        others = (header.GetSpacing(), header.GetOrigin(), header.GetDirection())
-        for readings, other in zip(geometry, others, strict=True):
-            if len(other) == len(readings[0]) and np.allclose(other, readings[0], atol=_HEADER_PRECISION):
-                readings.append(other)
-    voxels = sitk.Hash(image)
-    return [ledger.digest(repr((voxels, image.GetSize(), *reading)).encode()) for reading in product(*geometry)]
+        matrices.append(index_to_lps(header))
+        for scale in _MM_PER_UNIT if header.GetDimension() == 3 else ():
+            grid = sitk.Image(1, 1, 1, sitk.sitkUInt8)
+            grid.SetSpacing([scale * step for step in header.GetSpacing()])
+            grid.SetOrigin([scale * position for position in header.GetOrigin()])
+            grid.SetDirection(header.GetDirection())
+            yield grid
+    with suppress(nib.filebasedimages.ImageFileError):  # not a file for nibabel
+        matrices.append(RAS_TO_LPS @ nib.load(path).affine)  # type: ignore[attr-defined]
+    for matrix in matrices:
+        for scale in _MM_PER_UNIT:
+            grid = sitk.Image(1, 1, 1, sitk.sitkUInt8)
+            set_index_to_lps(grid, matrix * scale)
+            yield grid

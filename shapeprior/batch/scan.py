@@ -99,7 +99,9 @@ def _earlier_work(settings: BatchSettings, task: ScanTask, image: sitk.Image) ->
     if earlier is None:
         return None
     if earlier.version == 1:
-        earlier = migrated(earlier, image, task.scan_path, settings.model_digest, settings.options, task.points)
+        earlier = migrated(
+            earlier, image, task.scan_path, settings.spacing, settings.model_digest, settings.options, task.points
+        )
 
     if changed := earlier.changed_by_user(folder):
         if not earlier.is_of_scan(image):
