@@ -125,11 +125,41 @@ def test_wild_coordinates_still_give_real_balls():
     assert (balls[:, 3] > 0).all()
 
 
-@pytest.mark.parametrize("shapes", [family(), family(1) * 4], ids=["fewer shapes than dimensions", "duplicates"])
+singular_families = pytest.mark.parametrize(
+    "shapes", [family(), family(1) * 4], ids=["fewer shapes than dimensions", "duplicates"]
+)
+
+
+def regularised_covariance(space, shapes):
+    """The shapes' covariance (19), with the noise variance in place of the eigenvalues that the modes leave out."""
+    tangents = np.array([space.tangent(shape) for shape in shapes])
+    values, vectors = np.linalg.eigh(tangents.T @ tangents / len(shapes))
+    values[: -len(space.modes)] = 0
+    return vectors * np.maximum(values, space.noise) @ vectors.T
+
+
+@singular_families
+def test_whitened_coordinates_give_the_exact_mahalanobis_distance(shapes):
+    space = BallSpace.learn(shapes)
+    covariance = regularised_covariance(space, shapes)
+    whitened = space.whitening @ np.linalg.solve(covariance, space.whitening.T)
+    assert whitened == pytest.approx(np.eye(len(whitened)), abs=1e-9)
+
+
+def test_a_shape_beyond_the_modes_has_whitened_coordinates_as_long_as_its_mahalanobis_distance():
+    shapes = family()
+    space = BallSpace.learn(shapes)
+    covariance = regularised_covariance(space, shapes)
+    unseen = space.tangent(family(12)[-1])
+    coordinates = np.linalg.lstsq(space.whitening.T, unseen)[0]
+    assert coordinates @ space.whitening == pytest.approx(unseen, abs=1e-12)
+    assert coordinates @ coordinates == pytest.approx(unseen @ np.linalg.solve(covariance, unseen), rel=1e-9)
+
+
+@singular_families
 def test_the_search_penalises_the_mahalanobis_distance_of_the_regularised_covariance(shapes):
     space = BallSpace.learn(shapes)
-    covariance = space.modes.T * (space.variances - space.noise) @ space.modes
-    covariance += space.noise * np.eye(len(covariance))
+    covariance = regularised_covariance(space, shapes)
     objective = Objective(space, random_pose(0), lambda balls, shrink: (0.0, None), Search(1.0, 0, 0))
     parameters = np.append(np.zeros(8), np.random.default_rng(0).normal(0, 0.5, objective.dimension - 8))
     tangent = space.tangent(objective.skin(parameters)[0])
