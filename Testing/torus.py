@@ -1,14 +1,16 @@
 """The torus experiment of Abhau et al., section 6.1."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import SimpleITK as sitk
 
 import shapeprior
 from shapeprior.appearance.preprocessing import Preprocessing
 from shapeprior.geometry.conversion import mask_from_field
-from shapeprior.priors.balls.prior import PAPER
-from shapeprior.priors.balls.target import count_holes
+from shapeprior.priors.balls import prior
+from shapeprior.priors.protocol import IntensityProblem
+from shapeprior.priors.shapes import genus_of
 from shapeprior.progress import SILENT
 from shapeprior.synthetic import make_case
 from Testing.alterations import black_strip
@@ -25,11 +27,10 @@ def struck_torus(seed):
 def fitted_with_beta(model, image, beta):
     """Descends for long, since stopping early regularises too."""
     scan = Preprocessing.untrained(image, 1.0)(image)
-    outline = model.trained.prior.outline_by_paper(
-        scan, None, None, "region", 0, SILENT, replace(PAPER, beta=beta, steps=600)
-    )
-    return mask_from_field(outline.shape, image)
+    with patch.object(prior, "INTENSITY_SEARCH", replace(prior.INTENSITY_SEARCH, beta=beta, steps=600)):
+        fit = model.trained.prior.fit_intensities(IntensityProblem(scan, "region", None, False, None), 0, SILENT)
+    return mask_from_field(fit.shape, image)
 
 
-def holes(mask):
-    return count_holes(sitk.GetArrayFromImage(mask) > 0)
+def genus(mask):
+    return genus_of(sitk.GetArrayFromImage(mask) > 0)

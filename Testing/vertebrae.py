@@ -7,9 +7,10 @@ from scipy.spatial.distance import cdist
 
 from shapeprior.geometry.masks import clean_mask
 from shapeprior.io.labels import read_mask
-from shapeprior.priors.balls.correspondence import correspond
+from shapeprior.priors.balls.learning import correspond
 from shapeprior.priors.balls.medial import medial_balls
-from shapeprior.priors.balls.target import Target, count_holes
+from shapeprior.priors.balls.target import Target
+from shapeprior.priors.shapes import genus_of
 from shapeprior.progress import SILENT
 
 NEIGHBOURS = 6
@@ -18,7 +19,7 @@ NEIGHBOURS = 6
 def canals_kept(model):
     """For the mean, and for ±2 SD of the first three modes."""
     poses = [[]] + [[0] * mode + [steps] for mode in range(3) for steps in (-2, 2)]
-    return [count_holes(model.trained.prior.field(np.array(pose, float)).array > 0) >= 1 for pose in poses]
+    return [genus_of(model.trained.prior.shape(np.array(pose, float)).array > 0) >= 1 for pose in poses]
 
 
 def landmark_balls(folder, count):

@@ -7,6 +7,7 @@ import json
 import sys
 import time
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import SimpleITK as sitk
@@ -14,10 +15,10 @@ import SimpleITK as sitk
 import shapeprior
 from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.masks import volume_ml
-from shapeprior.priors.balls import skin
+from shapeprior.priors.balls import prior, skin
 from shapeprior.priors.balls.medial import medial_balls
-from shapeprior.priors.balls.prior import PAPER
-from shapeprior.priors.balls.target import SHRINK, Target
+from shapeprior.priors.balls.target import Target
+from shapeprior.priors.protocol import IntensityProblem
 from shapeprior.progress import SILENT
 from shapeprior.threads import serial_blas
 from Testing import alterations, vertebrae
@@ -35,7 +36,7 @@ def unseen(every=1):
 
 
 def skin_mask(balls, truth):
-    return mask_from_field(skin.depth(balls, SHRINK, skin.grid_around(balls, 0.5), 1.0), truth)
+    return mask_from_field(skin.depth(balls, skin.DEFAULT_SHRINK, skin.grid_around(balls, 0.5), 1.0), truth)
 
 
 def skins():
@@ -60,7 +61,7 @@ def rebuilding():
         ("the space fitted to unseen masks", None),
         ("the same, principal modes only", len(model.variances)),
     ):
-        show(title, [dice(mask_from_field(model.trained.prior.fit_mask(t, modes)[1], t), t) for _, t in unseen()])
+        show(title, [dice(mask_from_field(model.trained.prior.fit_mask(t, modes).shape, t), t) for _, t in unseen()])
 
 
 def hippocampus():
@@ -69,7 +70,7 @@ def hippocampus():
 
     def mean_shape(image, truth, centre):
         balls = model.balls()
-        field = skin.depth(balls, SHRINK, skin.grid_around(balls, 0.5), 1.0)
+        field = skin.depth(balls, skin.DEFAULT_SHRINK, skin.grid_around(balls, 0.5), 1.0)
         shift = centre - field.positions(field.array > 0).mean(0)
         return dice(mask_from_field(replace(field, origin=field.origin + shift), image), truth)
 
@@ -144,10 +145,10 @@ def torus():
     """15 tori, 15 balls, and a black strip across ten test images"""
     model, cases = tori.torus_model(), [tori.struck_torus(seed) for seed in range(100, 110)]
     fits = {"defaults": [model.segment(image).mask for image, _ in cases]}
-    for beta in (PAPER.beta, PAPER.beta / 10_000):
+    for beta in (prior.INTENSITY_SEARCH.beta, prior.INTENSITY_SEARCH.beta / 10_000):
         fits[f"beta = {beta:g}, not refined"] = [tori.fitted_with_beta(model, image, beta) for image, _ in cases]
     for title, masks in fits.items():
-        kept = sum(tori.holes(mask) == 1 for mask in masks)
+        kept = sum(tori.genus(mask) == 1 for mask in masks)
         show(
             f"{title}: hole kept in {kept}", [dice(mask, truth) for mask, (_, truth) in zip(masks, cases, strict=True)]
         )
@@ -182,10 +183,12 @@ def speed():
         "hippocampus-50", shapeprior.train_balls, files("hippocampus", "labels", hippocampi()[0]), balls=50
     )[0]
     image, centre = cases[0][0], alterations.centroid(cases[0][1])
-    search = replace(PAPER, generations=100, population=100, searched_modes=24, steps=0)
-    prepared, start = model.trained.appearance.preprocessing(image), time.perf_counter()
-    with serial_blas():
-        fifty.prior.outline_by_paper(prepared, centre, model.trained.appearance.spread, "region", 0, SILENT, search)
+    search = replace(prior.INTENSITY_SEARCH, generations=100, population=100, searched_modes=24, steps=0)
+    appearance = model.trained.appearance
+    problem = IntensityProblem(appearance.preprocessing(image), "region", centre, True, appearance)
+    start = time.perf_counter()
+    with serial_blas(), patch.object(prior, "INTENSITY_SEARCH", search):
+        fifty.trained.prior.fit_intensities(problem, 0, SILENT)
     print(f"The paper's search, 10,000 evaluations with 50 balls: {time.perf_counter() - start:.1f}")
 
 

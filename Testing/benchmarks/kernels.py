@@ -8,8 +8,7 @@ import numpy as np
 import shapeprior
 from shapeprior.geometry.volume import Volume
 from shapeprior.priors.balls import skin
-from shapeprior.priors.balls.target import SHRINK
-from shapeprior.priors.levelset.band import Band, Forces
+from shapeprior.priors.levelset.band import Forces, NarrowBand
 from shapeprior.threads import parallel_map, serial_blas
 
 
@@ -19,14 +18,16 @@ def skins():
     grid = skin.grid_around(balls, 1.0, 5.0)
     integrands = skin.Integrands.of(grid.with_array(rng.normal(size=grid.array.shape)))
     generations = balls + rng.normal(0, 0.1, (10, 16, *balls.shape))
-    return lambda: [parallel_map(lambda one: integrands.integrate(one, SHRINK), each) for each in generations]
+    return lambda: [
+        parallel_map(lambda one: integrands.integrate(one, skin.DEFAULT_SHRINK), each) for each in generations
+    ]
 
 
 def band():
     """Eighteen steps of the mean liver's contour on a 2 mm grid, with the band's upkeep."""
-    mean = shapeprior.load_model("liver").prior.space.mean
+    mean = shapeprior.load_model("liver").trained.prior.space.mean
     distances = mean.resample_to(Volume.covering(mean.origin, mean.far_corner, 2.0))
-    contour, forces = Band(distances), Forces(distances, 0.5, mean, np.eye(4), 1.0, 2 * mean.spacing)
+    contour, forces = NarrowBand(distances), Forces(distances, 0.5, mean, np.eye(4), 1.0)
     return lambda: contour.advance(forces, 18)
 
 

@@ -129,7 +129,7 @@ def terms():
             problem = prior.paper_problem(
                 model.trained.appearance.preprocessing(image), model.trained.appearance.levels, None
             )
-            fields = {"first guess alone": problem.start.with_array(problem.start.array - 0.5)}
+            fields = {"initial contour alone": problem.start.with_array(problem.start.array - 0.5)}
             for name in ("no term", "region", "edge", "shape"):
                 weights = prior.weights if name == "no term" else replace(prior.weights, **{name: 0.0})
                 fields[f"{name} off"] = as_one_solid(evolve(prior.space, problem, weights, PAPER_ROUNDS).refined)
@@ -137,7 +137,7 @@ def terms():
             rows.setdefault(name, []).append(dice(mask_from_field(field, image), truth))
     for name, scores in rows.items():
         show(name, scores)
-    print("Weights chosen:", *(liver_model(fold)[0].prior.weights for fold in range(FOLDS)))
+    print("Weights chosen:", *(liver_model(fold)[0].trained.prior.weights for fold in range(FOLDS)))
 
 
 def large_ct():

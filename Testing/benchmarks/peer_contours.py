@@ -16,8 +16,8 @@ from shapeprior.appearance.diffusion import diffuse
 from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.distances import as_one_solid, signed_distance
 from shapeprior.geometry.volume import Volume
-from shapeprior.priors.levelset.evolution import Problem
-from shapeprior.priors.levelset.shape_fit import PosedShape
+from shapeprior.priors.levelset.evolution import ContourProblem
+from shapeprior.priors.levelset.space import PosedShape
 from Testing.benchmarks.trained import dice
 
 GEODESIC_CHOICES = {
@@ -41,7 +41,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Task:
-    problem: Problem
+    problem: ContourProblem
     start: Volume  # millimetres, positive inside
     features: dict  # ITK's usual sigmoid of the gradient, and our region model as a speed
     mean: np.ndarray
@@ -59,7 +59,7 @@ class Task:
             "edges": special.expit(6 * ((boundary + within) / 2 - slope) / (boundary - within)),
             "region": special.expit(grid.array),
         }
-        shape = PosedShape.around(space, start.positions(start.array > 0))
+        shape = PosedShape(space, np.zeros(len(space.modes)), space.pose_of(start.positions(start.array > 0)))
         mean, *varied = (
             -replace(shape, coefficients=coefficients).distances(grid).array / grid.spacing
             for coefficients in (shape.coefficients, *np.diag(np.sqrt(space.variances)))

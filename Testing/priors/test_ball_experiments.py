@@ -3,7 +3,7 @@
 import pytest
 
 import shapeprior
-from shapeprior.priors.balls.prior import PAPER
+from shapeprior.priors.balls.prior import INTENSITY_SEARCH
 from Testing import torus, vertebrae
 from Testing.alterations import holding, voxels
 
@@ -19,14 +19,14 @@ def test_the_prior_closes_a_torus_across_a_black_strip(model, energy):
     image, truth = torus.struck_torus(100)
     mask = model.segment(image, energy=energy).mask
     assert shapeprior.score(mask, truth).dice >= 0.93
-    assert torus.holes(mask) == 1
+    assert torus.genus(mask) == 1
 
 
 @pytest.mark.slow
 def test_too_small_a_beta_breaks_the_ring(model):
     image, _ = torus.struck_torus(100)
-    assert torus.holes(torus.fitted_with_beta(model, image, PAPER.beta)) == 1
-    assert torus.holes(torus.fitted_with_beta(model, image, PAPER.beta / 10_000)) == 0
+    assert torus.genus(torus.fitted_with_beta(model, image, INTENSITY_SEARCH.beta)) == 1
+    assert torus.genus(torus.fitted_with_beta(model, image, INTENSITY_SEARCH.beta / 10_000)) == 0
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e-3, 0), (40, 1000), (-1, 255)])

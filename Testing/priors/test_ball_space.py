@@ -6,13 +6,13 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from shapeprior.geometry.volume import Volume
-from shapeprior.priors import registration as alignment
 from shapeprior.priors.balls import medial, skin
-from shapeprior.priors.balls.energy import RegionEnergy
-from shapeprior.priors.balls.search import Objective, Search, minimise
+from shapeprior.priors.balls.energy import region_energy
+from shapeprior.priors.balls.search import SHAPE, Objective, SearchOptions, minimise
 from shapeprior.priors.balls.space import BallSpace, normalised, procrustes_mean
-from shapeprior.priors.balls.target import Target, count_holes
-from shapeprior.priors.registration import Similarity
+from shapeprior.priors.balls.target import Target
+from shapeprior.priors.registration import Similarity, best_similarity, matching_order, register, register_non_rigid
+from shapeprior.priors.shapes import genus_of
 from shapeprior.synthetic import make_case
 from Testing.alterations import holding, voxels
 from Testing.truths import finite_differences
@@ -57,14 +57,14 @@ def test_any_number_of_balls_is_met_and_the_refit_improves_them(bean, count):
     assert bean.dice(bean.refit(balls)) > max(0.92, bean.dice(balls))
 
 
-def test_holes_are_counted_and_a_lost_one_is_noticed():
+def test_tunnels_are_counted_and_a_lost_one_is_noticed():
     torus = Target.of(make_case("torus", 0)[1])
-    assert torus.holes == 1
-    assert torus.holes_lost(torus.refit(medial.medial_balls(torus, 15))) == 0
-    assert torus.holes_lost(np.array([[0, 0, 0, 15.0]])) == 1
+    assert torus.genus == 1
+    assert torus.genus_lost(torus.refit(medial.medial_balls(torus, 15))) == 0
+    assert torus.genus_lost(np.array([[0, 0, 0, 15.0]])) == 1
     plate = np.ones((9, 9, 3), bool)
     plate[2::4, 2::4] = False
-    assert count_holes(plate) == 4
+    assert genus_of(plate) == 4
 
 
 def test_a_porous_shape_is_modelled_by_its_envelope():
@@ -73,7 +73,7 @@ def test_a_porous_shape_is_modelled_by_its_envelope():
     sponge[:, ::3, ::3] = False
     target = Target.of(holding(sponge, solid))
     assert target.porous
-    assert target.holes == 0
+    assert target.genus == 0
     assert len(target.interior) * target.spacing**3 == pytest.approx(voxels(solid).sum(), rel=0.06)
 
 
@@ -82,23 +82,32 @@ def test_registration_and_labelling_undo_any_pose_and_order(seed):
     balls, pose = family(1, 30)[0], random_pose(seed + 20)
     order = np.random.default_rng(seed).permutation(len(balls))
     moved = pose(balls)[order]
-    found = alignment.register(moved, balls)[0]
+    found = register(moved, balls)[0]
     assert found(moved) == pytest.approx(balls[order], abs=0.3)
-    assert np.array_equal(order[alignment.label(found(moved), balls)], np.arange(len(balls)))
+    assert np.array_equal(order[matching_order(found(moved), balls)], np.arange(len(balls)))
+
+
+def test_non_rigid_registration_follows_a_bend_and_carries_other_balls_with_it():
+    def bent(balls):
+        return balls + np.outer(balls[:, 0] ** 2 / 100, [0, 1, 0, 0])
+
+    rod = np.array(list(itertools.product(np.linspace(-20, 20, 14), (-3, 0, 3), (-3, 0, 3), [2])))
+    others = np.array([[-15.0, 1, 0, 1], [0, 0, 1, 3], [16, -1, 0, 2]])
+    assert register_non_rigid(rod, bent(rod), others) == pytest.approx(bent(others), abs=0.5)
 
 
 def test_labelling_is_the_best_permutation():
     first, second = np.random.default_rng(0).random((2, 6, 4))
     best = min(itertools.permutations(range(6)), key=lambda order: np.sum((second[list(order)] - first) ** 2))
-    assert tuple(alignment.label(second, first)) == best
+    assert tuple(matching_order(second, first)) == best
 
 
 def test_a_similarity_is_recovered_and_never_reflects():
     balls, pose = family(1)[0], random_pose(5)
-    found = alignment.best_similarity(balls, pose(balls))
+    found = best_similarity(balls, pose(balls))
     assert found(balls) == pytest.approx(pose(balls))
     assert found.inverse()(pose(balls)) == pytest.approx(balls)
-    assert np.linalg.det(alignment.best_similarity(balls, balls * [-1, 1, 1, 1]).rotation) == pytest.approx(1)
+    assert np.linalg.det(best_similarity(balls, balls * [-1, 1, 1, 1]).rotation) == pytest.approx(1)
 
 
 def test_the_mean_has_size_one_and_lies_at_the_origin_of_the_tangent_space():
@@ -115,7 +124,7 @@ def test_tangent_coordinates_ignore_pose_and_lead_back_to_the_balls():
     tangent = space.tangent(shapes[2])
     assert space.tangent(random_pose(9)(shapes[2])) == pytest.approx(tangent)
     back = space.balls(tangent)
-    assert alignment.best_similarity(back, shapes[2])(back) == pytest.approx(shapes[2])
+    assert best_similarity(back, shapes[2])(back) == pytest.approx(shapes[2])
 
 
 def test_wild_coordinates_still_give_real_balls():
@@ -160,8 +169,8 @@ def test_a_shape_beyond_the_modes_has_whitened_coordinates_as_long_as_its_mahala
 def test_the_search_penalises_the_mahalanobis_distance_of_the_regularised_covariance(shapes):
     space = BallSpace.learn(shapes)
     covariance = regularised_covariance(space, shapes)
-    objective = Objective(space, random_pose(0), lambda balls, shrink: (0.0, None), Search(1.0, 0, 0))
-    parameters = np.append(np.zeros(8), np.random.default_rng(0).normal(0, 0.5, objective.dimension - 8))
+    objective = Objective(space, random_pose(0), lambda balls, shrink: (0.0, None), SearchOptions(1.0, 0, 0))
+    parameters = np.append(np.zeros(SHAPE.start), np.random.default_rng(0).normal(0, 0.5, len(space.whitening)))
     tangent = space.tangent(objective.skin(parameters)[0])
     assert objective.value(parameters) == pytest.approx(tangent @ np.linalg.solve(covariance, tangent), rel=0.05)
 
@@ -176,10 +185,8 @@ def quadratic(goal):
 def test_the_objective_has_the_gradient_that_it_claims():
     shapes = family()
     space = BallSpace.learn(shapes)
-    objective = Objective(
-        space, alignment.best_similarity(space.mean, shapes[0]), quadratic(shapes[0]), Search(0.1, 0, 0)
-    )
-    parameters = np.random.default_rng(0).normal(0, 0.7, objective.dimension)
+    objective = Objective(space, best_similarity(space.mean, shapes[0]), quadratic(shapes[0]), SearchOptions(0.1, 0, 0))
+    parameters = np.random.default_rng(0).normal(0, 0.7, SHAPE.start + len(space.whitening))
     assert objective.gradient(parameters) == pytest.approx(finite_differences(objective.value, parameters), 2e-3, 1e-3)
 
 
@@ -187,7 +194,7 @@ def test_cma_alone_finds_a_pose_and_repeats_itself():
     space = BallSpace.learn(family())
     start = Similarity(30.0, np.eye(3), np.zeros(3))
     goal = Similarity(32.0, Rotation.from_rotvec([0.1, 0, 0.2]).as_matrix(), np.array([1.0, -2, 0]))(space.mean)
-    objective = Objective(space, start, quadratic(goal), Search(1e-6, generations=90, searched_modes=0, steps=0))
+    objective = Objective(space, start, quadratic(goal), SearchOptions(1e-6, generations=90, searched_modes=0, steps=0))
     found = minimise(objective, seed=3)
     assert objective.skin(found)[0] == pytest.approx(goal, abs=0.05)
     assert np.array_equal(found, minimise(objective, seed=3))
@@ -201,7 +208,7 @@ def test_the_region_energy_is_mumford_shah_and_has_its_gradient():
     )
     inside, values = skin.occupancy(balls, 0.5, grid).array, image.array
     scatter = sum(np.sum(part * (values - np.average(values, weights=part)) ** 2) for part in (inside, 1 - inside))
-    energy = RegionEnergy.of(image, 1.0)
+    energy = region_energy(image, 1.0)
     value, gradient = energy(balls, 0.5, gradient=True)
     assert value == pytest.approx(scatter - values.var() * values.size, rel=0.005)
     expected = finite_differences(lambda x: energy(x, 0.5)[0], balls, 1e-2).ravel()

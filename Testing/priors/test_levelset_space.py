@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -7,11 +9,9 @@ import shapeprior
 from shapeprior.geometry.affines import affine, transform_points
 from shapeprior.geometry.volume import Volume
 from shapeprior.geometry.voxels import dice
-from shapeprior.priors.levelset.density import KernelDensity
 from shapeprior.priors.levelset.learning import align_shapes
 from shapeprior.priors.levelset.moments import SCALINGS, Moments, alignments
-from shapeprior.priors.levelset.shape_fit import PosedShape
-from shapeprior.priors.levelset.space import MapSpace
+from shapeprior.priors.levelset.space import MapSpace, PosedShape
 from shapeprior.priors.shapes import TrainingShape
 from shapeprior.synthetic import make_case
 from Testing.truths import finite_differences
@@ -58,21 +58,28 @@ def test_shapes_in_any_pose_are_aligned():
     assert min(dice(one > 0, maps.mean(0) > 0) for one in maps) > 0.9
 
 
-def test_the_density_is_a_normalised_mixture_and_has_its_gradient():
-    samples = np.random.default_rng(0).normal(size=(7, 4))
-    density, point = KernelDensity.of(samples), np.full(4, 0.3)
-    nearest = [min(np.sum((a - b) ** 2) for b in samples if b is not a and any(a != b)) for a in samples]
-    assert density.variance == pytest.approx(np.mean(nearest))
-    expected = np.mean([multivariate_normal(sample, density.variance).pdf(point) for sample in samples])
-    assert density.log_density(point) == pytest.approx(np.log(expected))
-    assert density.gradient(point) == pytest.approx(finite_differences(density.log_density, point), abs=1e-6)
-    assert np.isfinite([density.log_density(point + 1e4), *density.gradient(point + 1e4)]).all()
+def test_the_density_has_the_gradient_of_a_gaussian_mixture_even_far_from_the_samples(aligned):
+    samples, point = np.random.default_rng(0).normal(size=(7, 4)), np.full(4, 0.3)
+    space = replace(MapSpace.learn(aligned, 4), samples=samples)
+    variance = np.mean([min(np.sum((a - b) ** 2) for b in samples if any(a != b)) for a in samples])
+    assert space.kernel_variance == pytest.approx(variance)
+
+    def log_density(point):
+        return np.log(np.mean([multivariate_normal(sample, variance).pdf(point) for sample in samples]))
+
+    assert space.log_density_gradient(point) == pytest.approx(finite_differences(log_density, point), abs=1e-6)
+    far = point + 1e4
+    nearest = samples[np.linalg.norm(samples - far, axis=1).argmin()]
+    assert space.log_density_gradient(far) == pytest.approx((nearest - far) / variance)
 
 
-def test_duplicate_shapes_do_not_collapse_the_kernel():
+def test_duplicate_shapes_do_not_collapse_the_kernel(aligned):
+    def variance(samples):
+        return replace(MapSpace.learn(aligned, 3), samples=samples).kernel_variance
+
     samples = np.random.default_rng(0).normal(size=(5, 3))
-    assert KernelDensity.of(np.vstack([samples, samples])).variance == pytest.approx(KernelDensity.of(samples).variance)
-    assert KernelDensity.of(np.ones((4, 3))).variance > 0
+    assert variance(np.vstack([samples, samples])) == pytest.approx(variance(samples))
+    assert variance(np.ones((4, 3))) > 0
 
 
 def test_the_modes_are_those_of_a_plain_pca(aligned):
@@ -103,5 +110,6 @@ def test_the_coefficients_move_to_the_evidence_whatever_the_voxel_size(aligned, 
     assert np.linalg.norm(shape.coefficients - goal.coefficients) < 0.25 * np.linalg.norm(goal.coefficients)
 
 
+@pytest.mark.slow
 def test_ten_modes_by_default():
     assert len(shapeprior.train_levelset([make_case("bean", seed)[1] for seed in range(13)]).variances) == 10

@@ -29,6 +29,7 @@ def by_general_solver(balls, shrink, point):
     ).fun
 
 
+@pytest.mark.slow
 def test_agrees_with_cgal(data):
     for case in json.loads((data / "skin" / "cgal-skins.json").read_text())["cases"]:
         balls, shrink = np.array(case["balls_xyzr"]), case["shrink"]
@@ -66,16 +67,16 @@ def test_one_ball_has_its_own_depth_volume_and_area():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_leaping_misses_no_voxel_even_where_the_grid_cuts_the_skin(seed):
+def test_skipping_misses_no_voxel_even_where_the_grid_cuts_the_skin(seed):
     balls, shrink = random_balls(seed), (seed + 1) / 7
     grid = Volume.covering(balls[:, :3].min(0) - 2 * seed, balls[:, :3].max(0) + 3, 0.7)
     inside = skin.skin_function(balls, shrink, all_positions(grid))[0] < 0
     assert np.array_equal(skin.depth(balls, shrink, grid, 0.7).array.ravel() > 0, inside)
     body = np.random.default_rng(seed).normal(size=grid.array.shape)
-    shares = skin.occupancy(balls, shrink, grid).array
+    occupied = skin.occupancy(balls, shrink, grid).array
     sums = skin.Integrands.of(grid.with_array(body)).integrate(balls, shrink)[0]
-    assert sums[0] == pytest.approx(shares.sum(), rel=2e-3)
-    assert sums[1] == pytest.approx(np.sum(shares * body), abs=2)
+    assert sums[0] == pytest.approx(occupied.sum(), rel=2e-3)
+    assert sums[1] == pytest.approx(np.sum(occupied * body), abs=2)
 
 
 def test_gradient_in_space():

@@ -5,15 +5,18 @@ from scipy.spatial import Voronoi, distance
 from sklearn.cluster import KMeans
 
 from shapeprior.geometry.surfaces import points_of
-from shapeprior.priors.balls.target import Target, spread_out
+from shapeprior.priors.balls.target import Target
+from shapeprior.priors.shapes import farthest_point_sample, subsample
 
-SAMPLES = 1200
+SURFACE_SAMPLES = 1200  # each gives at most one pole, so this is ten times the most balls that are chosen unasked
+EPSILONS = np.geomspace(2, 0.01, 24)  # voxels; tried in turn, since a smaller ε needs more balls to cover the surface
+SURPLUS = 1.3  # the cover has this many times the balls that are wanted, so that k-means has a choice
 
 
 def surface_samples(target: Target) -> np.ndarray:
     """Evenly spread points of the smoothed surface."""
     vertices = points_of(target.distance.resample(target.spacing / 2, blur=target.spacing).surface())
-    return spread_out(vertices[:: 1 + len(vertices) // 12_000], SAMPLES)
+    return farthest_point_sample(subsample(vertices, most=10 * SURFACE_SAMPLES), SURFACE_SAMPLES)
 
 
 def polar_balls(samples: np.ndarray, target: Target) -> np.ndarray:
@@ -31,14 +34,15 @@ def polar_balls(samples: np.ndarray, target: Target) -> np.ndarray:
 
 
 def cover(gaps: np.ndarray, epsilon: float) -> list[int]:
-    """Greedily, few balls that reach every sample once enlarged by `epsilon`. `gaps` is (balls, samples)."""
+    """A greedy set cover: few balls that reach every sample once enlarged by `epsilon`. `gaps` is (balls, samples)."""
     reaches = gaps <= epsilon
-    open_samples, gains, chosen = np.ones(gaps.shape[1], bool), reaches.sum(1), []
+    gains = reaches.sum(1)  # how many samples each ball would newly cover
+    chosen = []
     while gains.max() > 0:
         chosen.append(int(gains.argmax()))
-        covered = reaches[chosen[-1]] & open_samples
-        open_samples &= ~covered
+        covered = np.flatnonzero(reaches[chosen[-1]])
         gains -= reaches[:, covered].sum(1)
+        reaches[:, covered] = False
     return chosen
 
 
@@ -48,14 +52,13 @@ def medial_balls(target: Target, count: int) -> np.ndarray:
     poles = polar_balls(samples, target)
     gaps = distance.cdist(poles[:, :3], samples) - poles[:, 3:]
     pruned = poles
-    for epsilon in target.spacing * np.geomspace(2, 0.01, 24):
-        kept = cover(gaps, epsilon)
-        if len(kept) >= 1.3 * count:
+    for epsilon in target.spacing * EPSILONS:
+        if len(kept := cover(gaps, epsilon)) >= SURPLUS * count:
             pruned = poles[kept]
             break
     if len(pruned) <= count:
         return pruned
+    # Each cluster is represented by its own ball nearest to its centre.
     clusters = KMeans(count, n_init=1, random_state=0).fit(pruned[:, :3])
-    to_centres = clusters.transform(pruned[:, :3])
-    to_centres[clusters.labels_[:, None] != np.arange(count)] = np.inf
-    return pruned[to_centres.argmin(0)]
+    is_member = clusters.labels_[:, None] == np.arange(count)
+    return pruned[np.where(is_member, clusters.transform(pruned[:, :3]), np.inf).argmin(0)]

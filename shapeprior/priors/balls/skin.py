@@ -1,10 +1,12 @@
 """The skin surface of a set of balls (Abhau et al., section 5.1), evaluated without a mesh.
 
-Balls are rows (x, y, z, radius). With weights prescaled by 1/s, a point x is inside the s-skin where
+Balls are rows (x, y, z, radius). For the shrink factor s, with weights prescaled by 1/s, a point x is inside the skin
+where
 
     f(x) = min over the simplex of (1 - s) |x - y|² + Σ λᵢ (s |x - cᵢ|² - rᵢ²),   y = Σ λᵢ cᵢ
 
-is not positive. At most four balls take part in the minimum, and neighbouring voxels mostly share them.
+is not positive. The weights λ blend the balls into one, centred at y. At most four balls take part in the minimum,
+and neighbouring voxels mostly share them.
 """
 
 from dataclasses import dataclass
@@ -14,7 +16,13 @@ import numpy as np
 from shapeprior.geometry.volume import Volume
 from shapeprior.threads import kernel
 
-RAMP = 0.9  # occupancy goes from 0 to 1 over this many voxels on either side of the surface
+DEFAULT_SHRINK = 0.5  # midway between the balls' convex hull (0) and their union (1)
+RAMP = 0.9  # voxels on either side of the skin over which occupancy goes from 0 to 1, so that integrals have gradients
+VOLUME, BODY, SURFACE = range(3)  # the order of the integrals
+
+# The kernels take the balls transposed, (4, k), and keep their state in two arrays, so that no voxel allocates.
+_MOST_ACTIVE = _SIZE = 5  # four balls and one that is joining; the entry of `active` after theirs is their number
+_WEIGHTS, _GOAL, _EDGE_X, _EDGE_Y, _EDGE_Z, _FACTOR = range(6)  # the rows of `work`; the factors take the rest
 _NO_DEPTHS = np.zeros((0, 0, 0), np.float32)
 
 
@@ -23,14 +31,14 @@ class Integrands:
     """Fields on one grid: `body` is integrated over the inside of a skin, and `surface` over the skin itself."""
 
     grid: Volume
-    body_sums: np.ndarray  # running sums along z, so that the sweep can leap over the interior
+    body_sums: np.ndarray  # running sums along z, so that the sweep can skip the interior
     surface: np.ndarray
 
     @classmethod
     def of(cls, body: Volume, surface: np.ndarray | None = None) -> "Integrands":
         sums = np.pad(np.cumsum(body.array, axis=2, dtype=np.float64), ((0, 0), (0, 0), (1, 0)))
-        on_surface = np.zeros(body.array.shape) if surface is None else surface
-        return cls(body, np.ascontiguousarray(sums), np.ascontiguousarray(on_surface, np.float32))
+        surface = np.zeros(body.array.shape) if surface is None else surface
+        return cls(body, np.ascontiguousarray(sums), np.ascontiguousarray(surface, np.float32))
 
     def integrate(self, balls: np.ndarray, shrink: float, gradient: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The volume, the body integral and the surface integral, in voxel units, and the first two's gradients.
@@ -43,25 +51,25 @@ class Integrands:
         return sums, gradients
 
 
-def depth(balls: np.ndarray, shrink: float, grid: Volume, reach: float) -> Volume:
-    """Millimetres below the skin, negative outside, and clipped to `reach`."""
-    voxels = reach / grid.spacing
+def depth(balls: np.ndarray, shrink: float, grid: Volume, truncation: float) -> Volume:
+    """The signed distance from the skin in mm, positive inside, and clipped at `truncation` mm."""
+    voxels = truncation / grid.spacing
     depths = np.full(grid.array.shape, -voxels, np.float32)
     _sweep(_in_voxels(balls, grid), shrink, np.zeros((0, 0, 0)), _NO_DEPTHS, voxels, np.zeros((2, 0)), depths)
     return grid.with_array(depths * np.float32(grid.spacing))
 
 
 def occupancy(balls: np.ndarray, shrink: float, grid: Volume) -> Volume:
-    """The share of each voxel that the skin encloses."""
-    reach = RAMP * grid.spacing
-    t = depth(balls, shrink, grid, reach).array / reach
+    """The fraction of each voxel that the skin encloses, as a smoothstep of its depth."""
+    ramp = RAMP * grid.spacing
+    t = depth(balls, shrink, grid, ramp).array / ramp
     return grid.with_array(0.5 + t * (0.75 - 0.25 * t * t))
 
 
 def grid_around(balls: np.ndarray, spacing: float, margin: float = 0.0) -> Volume:
-    """A skin lies within the convex hull of its balls."""
-    reach = balls[:, 3:] + margin + 2 * spacing
-    return Volume.covering((balls[:, :3] - reach).min(0), (balls[:, :3] + reach).max(0), spacing)
+    """A grid that holds the balls, and so their skin, with `margin` mm and two voxels to spare."""
+    padded = balls[:, 3:] + margin + 2 * spacing
+    return Volume.covering((balls[:, :3] - padded).min(0), (balls[:, :3] + padded).max(0), spacing)
 
 
 def skin_function(balls: np.ndarray, shrink: float, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,183 +84,204 @@ def _in_voxels(balls: np.ndarray, grid: Volume) -> np.ndarray:
 
 @kernel
 def _minimise(
-    b: np.ndarray, lifted: np.ndarray, s: float, x: float, y: float, z: float, active: np.ndarray, work: np.ndarray
+    balls: np.ndarray,
+    lifted: np.ndarray,
+    shrink: float,
+    x: float,
+    y: float,
+    z: float,
+    active: np.ndarray,
+    work: np.ndarray,
 ) -> tuple[float, float, float, float]:
-    """Active-set solution of the programme, from the previous one. Returns f and x - y.
+    """f at (x, y, z), and that point's offset from the blended centre, by the active-set method.
 
-    `b` is the balls transposed and `lifted` is s |c|² - r². `active` holds the set and, last, its size.
-    The rows of `work` are: the weights, the step, the set's edges (3 rows) and their Cholesky factor (4 rows).
+    It starts from the previous point's solution in `active` and `work`, and leaves its own there. See `_new_solver`.
     """
-    soft = max(1 - s, 1e-7)
-    size, value, ox, oy, oz = active[5], 0.0, 0.0, 0.0, 0.0
-    for _ in range(60):
-        # The minimum on the set's affine hull. With five balls, or flat ones, the ridge makes the step so
-        # long that it is cut short where one ball drops out.
+    blend = max(1 - shrink, 1e-7)
+    size = active[_SIZE]
+    value, dx, dy, dz = 0.0, 0.0, 0.0, 0.0
+    for _ in range(60):  # a step or two suffice; the limit only ends cycling from rounding
+        # The minimum on the set's affine hull, from the LDLᵀ factors of the edges' Gram matrix. With five balls, or
+        # coplanar ones, the ridge makes the step so long that it is cut short where one ball drops out.
         first = active[0]
-        work[1, 0] = 1.0
+        work[_GOAL, 0] = 1.0
         if size > 1:
-            px = soft * b[0, first] - x * (soft + s)
-            py = soft * b[1, first] - y * (soft + s)
-            pz = soft * b[2, first] - z * (soft + s)
+            base_x = blend * balls[0, first] - x * (blend + shrink)
+            base_y = blend * balls[1, first] - y * (blend + shrink)
+            base_z = blend * balls[2, first] - z * (blend + shrink)
             for i in range(1, size):
                 ball = active[i]
-                ex, ey, ez = b[0, ball] - b[0, first], b[1, ball] - b[1, first], b[2, ball] - b[2, first]
-                work[2, i], work[3, i], work[4, i] = ex, ey, ez
-                right = -(ex * px + ey * py + ez * pz + 0.5 * (lifted[ball] - lifted[first])) / soft
-                diagonal = ex * ex + ey * ey + ez * ez
+                edge_x, edge_y, edge_z = (
+                    balls[0, ball] - balls[0, first],
+                    balls[1, ball] - balls[1, first],
+                    balls[2, ball] - balls[2, first],
+                )
+                work[_EDGE_X, i], work[_EDGE_Y, i], work[_EDGE_Z, i] = edge_x, edge_y, edge_z
+                right_side = (
+                    -(edge_x * base_x + edge_y * base_y + edge_z * base_z + 0.5 * (lifted[ball] - lifted[first]))
+                    / blend
+                )
+                diagonal = edge_x * edge_x + edge_y * edge_y + edge_z * edge_z
                 ridge = 1e-11 * diagonal + 1e-14
                 for j in range(1, i):
-                    entry = ex * work[2, j] + ey * work[3, j] + ez * work[4, j]
-                    for m in range(1, j):
-                        entry -= work[4 + i, m] * work[4 + j, m] / work[4 + m, m]
-                    work[4 + i, j] = entry * work[4 + j, j]
-                    diagonal -= entry * work[4 + i, j]
-                    right -= work[4 + i, j] * work[1, j]
-                work[4 + i, i] = 1 / max(diagonal, ridge)
-                work[1, i] = right
+                    entry = edge_x * work[_EDGE_X, j] + edge_y * work[_EDGE_Y, j] + edge_z * work[_EDGE_Z, j]
+                    for k in range(1, j):
+                        entry -= work[_FACTOR + i, k] * work[_FACTOR + j, k] / work[_FACTOR + k, k]
+                    work[_FACTOR + i, j] = entry * work[_FACTOR + j, j]
+                    diagonal -= entry * work[_FACTOR + i, j]
+                    right_side -= work[_FACTOR + i, j] * work[_GOAL, j]
+                work[_FACTOR + i, i] = 1 / max(diagonal, ridge)
+                work[_GOAL, i] = right_side
             for i in range(size - 1, 0, -1):
-                weight = work[1, i] * work[4 + i, i]
+                weight = work[_GOAL, i] * work[_FACTOR + i, i]
                 for j in range(i + 1, size):
-                    weight -= work[4 + j, i] * work[1, j]
-                work[1, i] = weight
-                work[1, 0] -= weight
+                    weight -= work[_FACTOR + j, i] * work[_GOAL, j]
+                work[_GOAL, i] = weight
+                work[_GOAL, 0] -= weight
 
+        # Step towards it until a weight reaches zero. That ball leaves the set.
         length, leaving = 1.0, -1
         for i in range(size):
-            if work[1, i] < 0 and work[0, i] < length * (work[0, i] - work[1, i]):
-                length, leaving = work[0, i] / (work[0, i] - work[1, i]), i
+            if work[_GOAL, i] < 0 and work[_WEIGHTS, i] < length * (work[_WEIGHTS, i] - work[_GOAL, i]):
+                length, leaving = work[_WEIGHTS, i] / (work[_WEIGHTS, i] - work[_GOAL, i]), i
         for i in range(size):
-            work[0, i] += length * (work[1, i] - work[0, i])
+            work[_WEIGHTS, i] += length * (work[_GOAL, i] - work[_WEIGHTS, i])
         if leaving >= 0:
             size -= 1
-            active[leaving], work[0, leaving] = active[size], work[0, size]
+            active[leaving], work[_WEIGHTS, leaving] = active[size], work[_WEIGHTS, size]
             continue
 
-        ox, oy, oz, mean = x, y, z, 0.0
+        dx, dy, dz, mean_lifted = x, y, z, 0.0
         for i in range(size):
-            ox -= work[0, i] * b[0, active[i]]
-            oy -= work[0, i] * b[1, active[i]]
-            oz -= work[0, i] * b[2, active[i]]
-            mean += work[0, i] * lifted[active[i]]
+            dx -= work[_WEIGHTS, i] * balls[0, active[i]]
+            dy -= work[_WEIGHTS, i] * balls[1, active[i]]
+            dz -= work[_WEIGHTS, i] * balls[2, active[i]]
+            mean_lifted += work[_WEIGHTS, i] * lifted[active[i]]
         value = (
-            soft * (ox * ox + oy * oy + oz * oz) + mean + s * (x * (2 * ox - x) + y * (2 * oy - y) + z * (2 * oz - z))
+            blend * (dx * dx + dy * dy + dz * dz)
+            + mean_lifted
+            + shrink * (x * (2 * dx - x) + y * (2 * dy - y) + z * (2 * dz - z))
         )
 
-        # The ball along which f falls fastest joins the set.
-        gx, gy, gz = -2 * (soft * ox + s * x), -2 * (soft * oy + s * y), -2 * (soft * oz + s * z)
-        bar = mean + gx * (x - ox) + gy * (y - oy) + gz * (z - oz) - 1e-6
-        better = 0
+        # The ball along whose weight f falls fastest joins the set. Mostly there is none, which a count shows sooner.
+        by_x, by_y, by_z = (
+            -2 * (blend * dx + shrink * x),
+            -2 * (blend * dy + shrink * y),
+            -2 * (blend * dz + shrink * z),
+        )
+        lowest = mean_lifted + by_x * (x - dx) + by_y * (y - dy) + by_z * (z - dz) - 1e-6
+        candidates = 0
         for ball in range(len(lifted)):
-            better += lifted[ball] + gx * b[0, ball] + gy * b[1, ball] + gz * b[2, ball] < bar
-        if better == 0 or size == 5:
+            candidates += lifted[ball] + by_x * balls[0, ball] + by_y * balls[1, ball] + by_z * balls[2, ball] < lowest
+        if candidates == 0 or size == _MOST_ACTIVE:
             break
         for ball in range(len(lifted)):
-            slope = lifted[ball] + gx * b[0, ball] + gy * b[1, ball] + gz * b[2, ball]
-            if slope < bar:
-                bar, active[size] = slope, ball
-        work[0, size] = 0.0
+            slope = lifted[ball] + by_x * balls[0, ball] + by_y * balls[1, ball] + by_z * balls[2, ball]
+            if slope < lowest:
+                lowest, active[size] = slope, ball
+        work[_WEIGHTS, size] = 0.0
         size += 1
-    active[5] = size
-    return value, ox, oy, oz
+    active[_SIZE] = size
+    return value, dx, dy, dz
 
 
 @kernel
-def _start(b: np.ndarray, s: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    lifted = np.empty(b.shape[1])
+def _new_solver(balls: np.ndarray, shrink: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The state of `_minimise`, with the first ball alone in the active set.
+
+    `lifted` is s |c|² - r² for each ball, and `active` lists the set's balls. The rows of `work` hold their weights λ,
+    the weights at the minimum on their affine hull, the edges from the first ball to the others, and the LDLᵀ
+    factors, with 1 / D on the diagonal.
+    """
+    lifted = np.empty(balls.shape[1])
     for ball in range(len(lifted)):
-        lifted[ball] = s * (b[0, ball] ** 2 + b[1, ball] ** 2 + b[2, ball] ** 2) - b[3, ball] ** 2
-    active, work = np.zeros(6, np.int64), np.zeros((9, 5))
-    active[5], work[0, 0] = 1, 1.0
+        lifted[ball] = shrink * (balls[0, ball] ** 2 + balls[1, ball] ** 2 + balls[2, ball] ** 2) - balls[3, ball] ** 2
+    active, work = np.zeros(_MOST_ACTIVE + 1, np.int64), np.zeros((_FACTOR + _MOST_ACTIVE, _MOST_ACTIVE))
+    active[_SIZE], work[_WEIGHTS, 0] = 1, 1.0
     return lifted, active, work
 
 
 @kernel
-def _at_points(b: np.ndarray, s: float, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    lifted, active, work = _start(b, s)
-    values, weights = np.empty(len(points)), np.zeros((len(points), b.shape[1]))
+def _at_points(balls: np.ndarray, shrink: float, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    lifted, active, work = _new_solver(balls, shrink)
+    values, weights = np.empty(len(points)), np.zeros((len(points), balls.shape[1]))
     for n in range(len(points)):
-        values[n] = _minimise(b, lifted, s, points[n, 0], points[n, 1], points[n, 2], active, work)[0]
-        for i in range(active[5]):
-            weights[n, active[i]] += work[0, i]
+        values[n] = _minimise(balls, lifted, shrink, points[n, 0], points[n, 1], points[n, 2], active, work)[0]
+        for i in range(active[_SIZE]):
+            weights[n, active[i]] += work[_WEIGHTS, i]
     return values, weights
 
 
 @kernel
 def _sweep(
-    b: np.ndarray,
-    s: float,
+    balls: np.ndarray,
+    shrink: float,
     body_sums: np.ndarray,
     surface: np.ndarray,
     ramp: float,
     gradients: np.ndarray,
     depths: np.ndarray,
 ) -> np.ndarray:
-    """Visit the voxels near the skin, line by line, to integrate over it or, if `depths` is given, to fill that."""
-    lifted, active, work = _start(b, s)
+    """Visit the voxels within `ramp` of the skin, line by line, to integrate over it or to fill `depths` if given."""
+    lifted, active, work = _new_solver(balls, shrink)
     drawing = depths.size > 0
     shape = depths.shape if drawing else surface.shape
-    low, high, largest = np.full(3, 1e9), np.full(3, -1e9), 0.0
-    for ball in range(b.shape[1]):
-        largest = max(largest, b[3, ball])
-        for axis in range(3):
-            low[axis] = min(low[axis], max(0.0, np.ceil(b[axis, ball] - b[3, ball] - ramp)))
-            high[axis] = max(high[axis], min(float(shape[axis]), b[axis, ball] + b[3, ball] + ramp + 1))
+    low = [max(0, int(np.ceil((balls[axis] - balls[3]).min() - ramp))) for axis in range(3)]
+    high = [min(shape[axis], int((balls[axis] + balls[3]).max() + ramp + 1)) for axis in range(3)]
+    largest_radius = balls[3].max()
     # How far each voxel of the neighbouring lines is known to lie outside.
-    clear = np.zeros((shape[1] + 1, shape[2]))
-    sums = np.zeros(3)
-    for i in range(int(low[0]), int(high[0])):
-        for j in range(int(low[1]), int(high[1])):
-            for k in range(int(low[2]), int(high[2])):
-                clear[j + 1, k] = max(clear[j + 1, k], clear[j, k]) - 1
-            k = int(low[2])
-            while k < int(high[2]):
-                if clear[j + 1, k] >= ramp:
+    clearance = np.zeros((shape[1] + 1, shape[2]))
+    integrals = np.zeros(3)
+    for i in range(low[0], high[0]):
+        for j in range(low[1], high[1]):
+            for k in range(low[2], high[2]):
+                clearance[j + 1, k] = max(clearance[j + 1, k], clearance[j, k]) - 1
+            k = low[2]
+            while k < high[2]:
+                if clearance[j + 1, k] >= ramp:
                     k += 1
                     continue
-                f, ox, oy, oz = _minimise(b, lifted, s, float(i), float(j), float(k), active, work)
-                away = np.sqrt(ox * ox + oy * oy + oz * oz)
-                local = np.sqrt(max(away * away - f, 0.0))  # the radius of the blended ball at y
-                slope = max(away + local, 1e-3)
-                below = -f / slope
+                value, dx, dy, dz = _minimise(balls, lifted, shrink, float(i), float(j), float(k), active, work)
+                to_centre = np.sqrt(dx * dx + dy * dy + dz * dz)
+                radius = np.sqrt(max(to_centre * to_centre - value, 0.0))  # of the blended ball
+                slope = max(to_centre + radius, 1e-3)
+                below = -value / slope  # the depth below the skin
                 if below <= -ramp:
-                    gap = np.sqrt(f + largest * largest) - largest
-                    for ahead in range(k, min(k + int(gap) + 1, int(high[2]))):
-                        clear[j + 1, ahead] = max(clear[j + 1, ahead], gap - (ahead - k))
-                    k += 1
+                    gap = np.sqrt(value + largest_radius * largest_radius) - largest_radius  # at least, to the skin
+                    for ahead in range(k, min(k + int(gap) + 1, high[2])):
+                        clearance[j + 1, ahead] = max(clearance[j + 1, ahead], gap - (ahead - k))
                 elif below >= ramp:
                     # The line's chord through the blended ball is inside as well.
-                    chord = np.sqrt(max((local - ramp) ** 2 - ox * ox - oy * oy, 0.0)) - oz
-                    end = min(k + 1 + int(max(chord, 0.0)), int(high[2]))
+                    chord = np.sqrt(max((radius - ramp) ** 2 - dx * dx - dy * dy, 0.0)) - dz
+                    end = min(k + 1 + int(max(chord, 0.0)), high[2])
                     if drawing:
-                        for ahead in range(k, end):
-                            depths[i, j, ahead] = ramp
+                        depths[i, j, k:end] = ramp
                     else:
-                        sums[0] += end - k
-                        sums[1] += body_sums[i, j, end] - body_sums[i, j, k]
-                    k = end
+                        integrals[VOLUME] += end - k
+                        integrals[BODY] += body_sums[i, j, end] - body_sums[i, j, k]
+                    k = end - 1
                 elif drawing:
                     depths[i, j, k] = below
-                    k += 1
                 else:
-                    t = below / ramp
-                    share, density = 0.5 + t * (0.75 - 0.25 * t * t), 0.75 * (1 - t * t) / ramp
+                    t = below / ramp  # the smoothstep of `occupancy`, and its derivative
+                    occupied, delta = 0.5 + t * (0.75 - 0.25 * t * t), 0.75 * (1 - t * t) / ramp
                     body = body_sums[i, j, k + 1] - body_sums[i, j, k]
-                    sums[0] += share
-                    sums[1] += share * body
-                    sums[2] += density * surface[i, j, k]
+                    integrals[VOLUME] += occupied
+                    integrals[BODY] += occupied * body
+                    integrals[SURFACE] += delta * surface[i, j, k]
                     if gradients.shape[1]:
-                        rates = (density / slope, density * body / slope)
+                        rates = (delta / slope, delta * body / slope)
                         _add_gradient(
-                            b, s, active, work, (float(i), float(j), float(k)), (ox, oy, oz), rates, gradients
+                            balls, shrink, active, work, (float(i), float(j), float(k)), (dx, dy, dz), rates, gradients
                         )
-                    k += 1
-    return sums
+                k += 1
+    return integrals
 
 
 @kernel
 def _add_gradient(
-    b: np.ndarray,
-    s: float,
+    balls: np.ndarray,
+    shrink: float,
     active: np.ndarray,
     work: np.ndarray,
     point: tuple[float, float, float],
@@ -262,15 +291,15 @@ def _add_gradient(
 ) -> None:
     """By the envelope theorem λ may be held fixed. `rates` is how fast each integral grows as f falls."""
     by_shrink = offset[0] ** 2 + offset[1] ** 2 + offset[2] ** 2
-    for i in range(active[5]):
-        ball, weight = active[i], work[0, i]
+    for i in range(active[_SIZE]):
+        ball, weight = active[i], work[_WEIGHTS, i]
         for axis in range(4):
-            change = 2 * weight * b[3, ball]
+            change = 2 * weight * balls[3, ball]
             if axis < 3:
-                from_centre = point[axis] - b[axis, ball]
-                change = 2 * weight * ((1 - s) * offset[axis] + s * from_centre)
+                from_centre = point[axis] - balls[axis, ball]
+                change = 2 * weight * ((1 - shrink) * offset[axis] + shrink * from_centre)
                 by_shrink -= weight * from_centre**2
-            for term in range(2):
-                gradients[term, 4 * ball + axis] += rates[term] * change
-    for term in range(2):
-        gradients[term, -1] += rates[term] * by_shrink
+            for integral in range(2):
+                gradients[integral, 4 * ball + axis] += rates[integral] * change
+    for integral in range(2):
+        gradients[integral, -1] += rates[integral] * by_shrink

@@ -1,52 +1,37 @@
 """A known shape, prepared for fitting balls to it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
-from scipy.spatial.distance import cdist
 
-from shapeprior.geometry.components import fill_cavities, largest_component
-from shapeprior.geometry.conversion import occupancy
-from shapeprior.geometry.distances import signed_distance
-from shapeprior.geometry.masks import volume_ml
 from shapeprior.geometry.volume import Volume
-from shapeprior.geometry.voxels import dice, equivalent_radius
+from shapeprior.geometry.voxels import dice
 from shapeprior.priors.balls import skin
-from shapeprior.priors.balls.descent import descend
+from shapeprior.priors.balls.search import adam
+from shapeprior.priors.shapes import distance_map_of, genus_of, interior_balls
 
-SHRINK = 0.5
-POROUS = 8  # more holes than an organ has
+MISFIT_LIMIT = 1.5  # voxels; the pull of the boundary levels off here, so that a far part does not outweigh the rest
+NOISE_TUNNEL = 0.7  # voxels; a tunnel that closes when the shape grows by this is noise in the outline
+SMALLEST_RADIUS = 0.4  # voxels; a ball that vanished would get no gradient to grow again
+COUPLING_WIDTH = 0.35  # of the mean distance between balls: those this near move together
+OWN_MOTION = 0.15  # of a ball, beside the motion that it shares with its neighbours
 
 
 @dataclass(frozen=True)
 class Target:
-    distance: Volume
+    distance: Volume  # signed, in mm
     misfit: skin.Integrands  # its body integral is least for the shape itself
-    holes: int
-    porous: bool
+    genus: int
+    porous: bool  # `distance` is that of the mask's outer envelope
 
     @classmethod
-    def of(cls, mask: sitk.Image) -> Target:
-        radius = equivalent_radius(1000 * volume_ml(mask))
-        shares = occupancy(mask, max(radius / 40, min(mask.GetSpacing())), 0.3 * radius)
-        envelope = _envelope(shares, radius) if count_holes(shares.array > 0.5) > POROUS else None
-        if envelope is not None:
-            shares, radius = envelope, equivalent_radius(envelope.array.sum() * envelope.spacing**3)
-        area = np.linalg.norm(np.gradient(shares.array), axis=0).sum()
-        thickness = shares.array.sum() / area * shares.spacing
-        # Thin parts must span a few voxels; beyond that, finer only costs time.
-        spacing = float(np.clip(thickness / 2, radius / 16, radius / 9))
-        shares = shares.resample(spacing)
-        distance = signed_distance(shares)
-        misfit = skin.Integrands.of(distance.with_array(np.clip(-distance.array / spacing, -1.5, 1.5)))
-        # Holes narrower than a voxel or two are noise in the outline.
-        holes = min(count_holes(distance.array > level * spacing) for level in (0, -0.7))
-        return cls(distance, misfit, holes, envelope is not None)
+    def of(cls, mask: sitk.Image) -> "Target":
+        distance, porous = distance_map_of(mask)
+        misfit = distance.with_array(np.clip(-distance.array / distance.spacing, -MISFIT_LIMIT, MISFIT_LIMIT))
+        genus = min(genus_of(distance.array > 0), genus_of(distance.array > -NOISE_TUNNEL * distance.spacing))
+        return cls(distance, skin.Integrands.of(misfit), genus, porous)
 
     @property
     def spacing(self) -> float:
@@ -57,70 +42,35 @@ class Target:
         return self.distance.positions(self.distance.array > 0)
 
     @cached_property
-    def sketch(self) -> np.ndarray:
-        return sketch(self.distance)
+    def interior_balls(self) -> np.ndarray:
+        return interior_balls(self.distance)
 
-    def dice(self, balls: np.ndarray, shrink: float = SHRINK) -> float:
-        return dice(skin.depth(balls, shrink, self.distance, self.spacing).array > 0, self.distance.array > 0)
+    def dice(self, balls: np.ndarray) -> float:
+        return dice(self._inside_skin(balls), self.distance.array > 0)
 
-    def holes_lost(self, balls: np.ndarray) -> int:
-        return max(0, self.holes - count_holes(skin.depth(balls, SHRINK, self.distance, self.spacing).array > 0))
+    def genus_lost(self, balls: np.ndarray) -> int:
+        """How many fewer tunnels the balls' skin has than the shape."""
+        return max(0, self.genus - genus_of(self._inside_skin(balls)))
 
-    def refit(self, balls: np.ndarray, stiffness: float = 0.0, steps: int = 60) -> np.ndarray:
+    def refit(self, balls: np.ndarray, stiffness: float = 0.0) -> np.ndarray:
         """Move balls until their skin matches. With `stiffness`, neighbours move together and keep their places."""
-        together = np.eye(len(balls))
+        coupling = np.eye(len(balls))
         if stiffness:
             apart = np.linalg.norm(balls[:, None, :3] - balls[:, :3], axis=2)
-            together = np.exp(-0.5 * (apart / (0.35 * apart.mean())) ** 2) + 0.15 * together
-            together /= np.linalg.norm(together, axis=1, keepdims=True)
+            coupling = np.exp(-0.5 * (apart / (COUPLING_WIDTH * apart.mean())) ** 2) + OWN_MOTION * coupling
+            coupling /= np.linalg.norm(coupling, axis=1, keepdims=True)
 
         def moved(moves: np.ndarray) -> np.ndarray:
-            placed = balls + together @ moves
-            placed[:, 3] = np.maximum(placed[:, 3], 0.4 * self.spacing)
+            placed = balls + coupling @ moves
+            placed[:, 3] = np.maximum(placed[:, 3], SMALLEST_RADIUS * self.spacing)
             return placed
 
         def gradient(moves: np.ndarray) -> np.ndarray:
-            slope = self.misfit.integrate(moved(moves), SHRINK, gradient=True)[1][1, :-1].reshape(-1, 4)
-            return together.T @ slope + stiffness * moves / self.spacing**2
+            _, gradients = self.misfit.integrate(moved(moves), skin.DEFAULT_SHRINK, gradient=True)
+            return coupling.T @ gradients[skin.BODY, :-1].reshape(-1, 4) + stiffness * moves / self.spacing**2
 
-        pace = np.full(balls.shape, self.spacing * (0.08 if stiffness else 0.2))
-        return moved(descend(gradient, np.zeros(balls.shape), pace, steps))
+        step_voxels = 0.08 if stiffness else 0.2  # coupled moves add up, so each is shorter
+        return moved(adam(gradient, np.zeros(balls.shape), step_voxels * self.spacing, steps=60))
 
-
-def spread_out(points: np.ndarray, count: int) -> np.ndarray:
-    """An even subset, by taking the farthest point each time."""
-    chosen, gaps = [0], np.full(len(points), np.inf)
-    for _ in range(min(count, len(points)) - 1):
-        np.minimum(gaps, cdist(points[chosen[-1:]], points, "sqeuclidean")[0], out=gaps)
-        chosen.append(int(gaps.argmax()))
-    return points[chosen]
-
-
-def sketch(distance: Volume) -> np.ndarray:
-    """Balls that fill a shape evenly, each as large as it is deep: steadier to register than medial ones."""
-    interior = distance.positions(distance.array > 0)
-    points = spread_out(interior, 130)
-    for _ in range(4):  # Lloyd's steps move them off the surface
-        owner = cdist(interior, points, "sqeuclidean").argmin(1)
-        points = np.array([interior[owner == n].mean(0) for n in np.unique(owner)])
-    return np.column_stack([points, np.maximum(distance.interpolate(points), 0)])
-
-
-def count_holes(inside: np.ndarray) -> int:
-    """The genus of the largest piece, from its Euler number as a 6-connected cubical complex."""
-    cells, signs = [fill_cavities(largest_component(inside))], [1]
-    for axis in range(3):
-        ahead, behind = (slice(None),) * axis + (slice(1, None),), (slice(None),) * axis + (slice(-1),)
-        cells += [cell[ahead] & cell[behind] for cell in cells]
-        signs += [-sign for sign in signs]
-    return max(0, 1 - sum(sign * int(cell.sum()) for sign, cell in zip(signs, cells, strict=True)))
-
-
-def _envelope(shares: Volume, radius: float) -> Volume:
-    """Closed with the smallest ball that leaves no more than a few holes."""
-    outside = ndimage.distance_transform_edt(shares.array <= 0.5)
-    for reach in np.geomspace(1, max(1.5, 0.3 * radius / shares.spacing), 6):
-        closed = fill_cavities(ndimage.distance_transform_edt(outside <= reach) > reach)
-        if count_holes(closed) <= 2:
-            break
-    return shares.with_array(closed.astype(np.float32))
+    def _inside_skin(self, balls: np.ndarray) -> np.ndarray:
+        return skin.depth(balls, skin.DEFAULT_SHRINK, self.distance, self.spacing).array > 0

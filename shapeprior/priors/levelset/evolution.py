@@ -1,6 +1,7 @@
-"""The two coupled evolutions (Platero et al., section 4.1), from coarse to fine."""
+"""The two coupled evolutions (Platero et al., section 4.1), from coarse to fine.
 
-from __future__ import annotations
+Each round moves the contour Φ by (11), and then refits the shape's pose and coefficients to it by (12).
+"""
 
 from dataclasses import dataclass
 
@@ -8,122 +9,104 @@ import numpy as np
 from scipy import ndimage
 
 from shapeprior.appearance.evidence import Evidence
-from shapeprior.errors import NotFoundError
 from shapeprior.geometry.affines import transform_points
-from shapeprior.geometry.distances import signed_distance
+from shapeprior.geometry.distances import nearest_indices, signed_distance
 from shapeprior.geometry.volume import Volume
-from shapeprior.priors.levelset.band import Band, Forces
+from shapeprior.priors.levelset.band import Forces, NarrowBand
 from shapeprior.priors.levelset.moments import Moments
-from shapeprior.priors.levelset.shape_fit import PosedShape
-from shapeprior.priors.levelset.space import MapSpace
+from shapeprior.priors.levelset.space import MapSpace, PosedShape
 from shapeprior.priors.protocol import PriorFit
+from shapeprior.priors.shapes import organ_positions
 from shapeprior.progress import SILENT, Reporter
 
-STEPS_PER_ROUND = 6
+STEPS_PER_ROUND = 6  # in which the contour moves less than the band's half-width
+SHAPE_LOG_ODDS = 2  # the shape is fitted to evidence clipped here, so that no one sure place outweighs the rest
+WHOLE_STEPS, CUT_OFF_STEPS = 4, 25  # of the first shape fit; a cut-off organ's hidden part grows a little with each
+INPAINTING_STEPS = 30  # of a 3 x 3 x 3 mean filter, which carry the shape's misfit a few voxels into a gap
+COMPLETION_SLOPE, COMPLETION_LIMIT = 2, 4  # log-odds per voxel, and in all: as firm as clear evidence
 
 
 @dataclass(frozen=True)
 class Weights:
     """ϱ₁, ϱ₂, ϱ₃ and ν of (10), in log-odds."""
 
-    region: float = 1.0
-    edge: float = 0.0
-    shape: float = 1.0
-    smoothing: float = 1.0
+    region: float
+    edge: float
+    shape: float
+    smoothing: float
 
 
 @dataclass(frozen=True)
-class Problem:
-    evidence: Evidence
-    edges: Volume | None
-    start: Volume  # a mask
+class ContourProblem:
+    evidence: Evidence  # the region term
+    edges: Volume | None  # the edge term, on the same grid
+    start: Volume  # the initial contour, as a mask
 
 
 def evolve(
-    space: MapSpace, problem: Problem, weights: Weights, rounds: tuple[int, int], report: Reporter = SILENT
+    space: MapSpace, problem: ContourProblem, weights: Weights, rounds: tuple[int, ...], report: Reporter = SILENT
 ) -> PriorFit:
-    """`rounds` are those on the coarse grid and those on the evidence's own."""
-    evidence = problem.evidence
-    fine, seen = evidence.log_odds, evidence.valid
-    data = weights.region * fine.array
+    """Minimise (10). `rounds` are those on a grid up to twice as coarse as the evidence's, then any on its own."""
+    log_odds, valid = problem.evidence.log_odds, problem.evidence.valid
+    terms = weights.region * log_odds.array
     if problem.edges is not None:
-        data = data + weights.edge * problem.edges.array
-    data = fine.with_array((data * seen.array).astype(np.float32))
-    spacing = max(fine.spacing, min(2 * fine.spacing, space.mean.spacing))
-    coarse_seen = seen.resample(spacing)
-    # Beyond the box there is no organ, and beyond the scan no evidence.
-    guide = _guide(evidence, coarse_seen)
+        terms = terms + weights.edge * problem.edges.array
+    force = log_odds.with_array((terms * valid.array).astype(np.float32))
 
-    inside = problem.start.resample_to(coarse_seen, fill=0.0)
-    is_cut = _touches(inside.array > 0.5, coarse_seen.array <= 0.5)
-    shape = _first_shape(space, inside, coarse_seen, guide, 25 if is_cut else 4)
-    phi = signed_distance(inside.with_array(np.where(coarse_seen.array > 0.5, inside.array, 0)))
-    if weights.shape and is_cut:
-        data, phi = _bridged(data, seen, phi, coarse_seen, shape)
+    # The shape is always fitted on the coarse grid, where `valid` is the fraction of a voxel that the scan shows.
+    spacing = max(log_odds.spacing, min(2 * log_odds.spacing, space.mean.spacing))
+    coarse = Evidence(
+        log_odds.with_array(np.clip(log_odds.array, -SHAPE_LOG_ODDS, SHAPE_LOG_ODDS) * valid.array).resample(spacing),
+        valid.resample(spacing),
+    )
+    start = problem.start.resample_to(coarse.valid, fill=0.0)
+    inside = start.array > 0.5
+    hidden = coarse.valid.array <= 0.5
+    is_cut_off = (ndimage.maximum_filter(inside, size=5) & hidden).any()  # within two voxels of what the scan hides
 
-    stages = [(data.resample(spacing), rounds[0]), (data, rounds[1])]
-    for number, (force, count) in enumerate(stages):
-        if not count:
-            continue
-        band = Band(phi.resample_to(force))
+    shape = PosedShape(space, np.zeros(len(space.modes)), space.pose_of(organ_positions(start, inside)))
+    for _ in range(CUT_OFF_STEPS if is_cut_off else WHOLE_STEPS):
+        shape = _refit(shape, inside, coarse)
+    phi = signed_distance(start.with_array(np.where(hidden, 0, start.array)))
+    if weights.shape and is_cut_off:
+        phi = _complete(phi, hidden, shape)
+        pull = COMPLETION_SLOPE * phi.resample_to(force).array / phi.spacing
+        force = force.with_array(np.where(valid.array, force.array, pull.clip(-COMPLETION_LIMIT, COMPLETION_LIMIT)))
+
+    for stage, (data, count) in enumerate(zip((force.resample(spacing), force), rounds, strict=False)):
+        band = NarrowBand(phi.resample_to(data))
         for done in range(count):
-            pull = Forces(force, weights.smoothing, shape.map, shape.to_reference, weights.shape, 2 * shape.map.spacing)
-            band.advance(pull, STEPS_PER_ROUND)
+            band.advance(Forces(data, weights.smoothing, shape.map, shape.to_reference, weights.shape), STEPS_PER_ROUND)
             phi = band.phi
-            shape = _refitted(shape, phi.resample_to(coarse_seen).array > 0, coarse_seen, guide)
-            report((number + done / count) / 2, "Evolving the outline", phi.surface)
-    return PriorFit(phi.resample_to(fine), shape.distances(coarse_seen).resample_to(fine), evidence)
+            shape = _refit(shape, phi.resample_to(coarse.valid).array > 0, coarse)
+            report((stage + done / count) / 2, "Evolving the outline", phi.surface)
+    return PriorFit(phi.resample_to(log_odds), shape.distances(coarse.valid).resample_to(log_odds), problem.evidence)
 
 
-def _touches(mask: np.ndarray, other: np.ndarray) -> bool:
-    """Or comes within two voxels."""
-    return bool(other.any() and (ndimage.maximum_filter(mask, 5) & other).any())
-
-
-def _guide(evidence: Evidence, coarse_seen: Volume) -> Volume:
-    log_odds = np.clip(evidence.log_odds.array, -2, 2) * evidence.valid.array
-    return evidence.log_odds.with_array(log_odds).resample(coarse_seen.spacing)
-
-
-def _first_shape(space: MapSpace, inside: Volume, seen: Volume, guide: Volume, steps: int) -> PosedShape:
-    mask = inside.array > 0.5
-    if mask.sum() < 8:
-        raise NotFoundError("Nothing in the scan looks like the organ.")
-    shape = PosedShape.around(space, inside.positions(mask))
-    for _ in range(steps):
-        shape = _refitted(shape, mask, seen, guide)
-    return shape
-
-
-def _refitted(shape: PosedShape, inside: np.ndarray, seen: Volume, guide: Volume) -> PosedShape:
-    """The pose from moments, then a step of the coefficients.
+def _refit(shape: PosedShape, inside: np.ndarray, evidence: Evidence) -> PosedShape:
+    """The pose from the moments of the contour's `inside`, then a step of the coefficients.
 
     Where the scan shows nothing, the shape's own interior completes the contour's. Otherwise the prior would
     shrink and twist to the moments of a cut-off organ.
     """
-    shown = seen.positions(inside & (seen.array > 0.5))
-    if len(shown) < 8:
-        raise NotFoundError("Nothing in the scan looks like the organ.")
+    valid = evidence.valid
+    points = organ_positions(valid, inside & (valid.array > 0.5))
     own = transform_points(shape.to_patient, shape.interior)
-    hidden = own[seen.interpolate(own) <= 0.5]
-    if len(hidden):
-        # As many points for each cubic millimetre as the shown part has.
-        count = round(len(hidden) * (shape.map.spacing * shape.millimetres / seen.spacing) ** 3)
-        shown = np.vstack([shown, hidden[np.linspace(0, len(hidden) - 1, count).astype(int)]])
-    return shape.following(Moments.of(shown)).stepped(guide)
+    hidden = own[valid.interpolate(own) <= 0.5]
+    # As many points for each cubic millimetre as the visible part has.
+    count = round(len(hidden) * (shape.map.spacing * shape.scale / valid.spacing) ** 3)
+    points = np.vstack([points, hidden[np.linspace(0, len(hidden) - 1, count).astype(int)]])
+    return shape.aligned_to(Moments.of(points)).stepped(evidence.log_odds)
 
 
-def _bridged(data: Volume, seen: Volume, phi: Volume, coarse_seen: Volume, shape: PosedShape) -> tuple[Volume, Volume]:
-    """Fills what the scan does not show with the fitted shape, bent to meet the contour on either side."""
-    prior, shown = shape.distances(phi).array, coarse_seen.array > 0.5
+def _complete(phi: Volume, hidden: np.ndarray, shape: PosedShape) -> Volume:
+    """Φ with its `hidden` voxels taken from the fitted shape, which is bent to meet the contour on either side."""
+    prior = shape.distances(phi).array
     # Distances measured as if the organ went on, so that the cut itself is no boundary.
-    nearest = tuple(ndimage.distance_transform_edt(~shown, return_distances=False, return_indices=True))
-    own = signed_distance(phi.with_array(phi.array[nearest]), 0.0).array
-    reach = 5 * shape.map.spacing
-    misfit = np.where(shown, np.clip(own, -reach, reach) - np.clip(prior, -reach, reach), 0)
-    smooth = misfit[nearest]
-    for _ in range(30):
-        smooth = np.where(shown, misfit, ndimage.uniform_filter(smooth, 3))
-    completed = phi.with_array(np.where(shown, own, prior + smooth).astype(np.float32))
-    pull = np.clip(2 * completed.resample_to(data).array / phi.spacing, -4, 4)
-    return data.with_array(np.where(seen.array, data.array, pull)), completed
+    nearest_visible = nearest_indices(~hidden)
+    own = signed_distance(phi.with_array(phi.array[nearest_visible]), level=0.0).array
+    limit = 5 * shape.map.spacing  # the shape's map holds distances only within its truncation
+    misfit = (own.clip(-limit, limit) - prior.clip(-limit, limit))[nearest_visible]
+    for _ in range(INPAINTING_STEPS):
+        misfit = np.where(hidden, ndimage.uniform_filter(misfit, 3), misfit)
+    return phi.with_array(np.where(hidden, prior + misfit, own).astype(np.float32))
