@@ -111,7 +111,7 @@ def test_a_label_beside_its_own_mesh_is_not_taken_for_a_scan(tmp_path):
 
 def test_a_name_chooses_among_one_file_per_structure(tmp_path):
     study(tmp_path, "s#/segmentations/liver.nii.gz", "s#/ct.nii.gz", ["s#/segmentations/spleen.nii.gz"])
-    with pytest.raises(InputError, match="2 labels: .*liver.nii.gz, .*spleen.nii.gz.*--label"):
+    with pytest.raises(InputError, match="2 labels: .*liver.nii.gz, .*spleen.nii.gz.*`label`"):
         find_cases(tmp_path, tmp_path)
     cases = find_cases(tmp_path, tmp_path, "liver").cases
     assert {case.name: array(case.mask).sum() for case in cases} == {f"s{n}": organ(n).sum() for n in NUMBERS}
@@ -152,6 +152,13 @@ def test_all_bad_cases_are_named_at_once():
     masks = [image_of(ball() * np.uint8(value)) for value in (0, 1, 0)]
     with pytest.raises(InputError, match="case 1 is empty.*\n.*: case 3"):
         find_cases(masks)
+
+
+def test_a_cases_error_keeps_the_parameter_that_it_names():
+    both = image_of((ball((12, 12, 5), 3) + 2 * ball((12, 12, 17), 4)).astype(np.uint8))
+    with pytest.raises(InputError) as caught:
+        find_cases([both, both])
+    assert caught.value.parameter == "label"
 
 
 def test_lists_in_memory_pair_by_position():

@@ -1,5 +1,6 @@
 import json
 
+import openpyxl
 import pytest
 
 from shapeprior import InputError
@@ -38,6 +39,14 @@ def test_a_table_gives_each_case_its_point(tmp_path, caplog, axes, ras, sign):
     hints = read_hints([tmp_path / "p.csv"], ["a", "b", "c"], ras)
     assert hints == {"a": GuidePoints((-1.5 * sign, 2 * sign, 3)), "b": GuidePoints(), "c": GuidePoints()}
     assert "no point for c." in caplog.text
+
+
+def test_points_in_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["case", "r", "a", "s"])
+    book.active.append([7, -1.125, 2, 3])
+    book.save(tmp_path / "p.xlsx")
+    assert read_hints([tmp_path / "p.xlsx"], ["7"], ras=False) == {"7": GuidePoints((1.125, -2, 3))}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import io
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -97,11 +98,22 @@ def test_compressed_and_multi_frame_files_whole_and_cut(tmp_path, capfd, codec, 
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("name", ["MR_small_jpeg_ls_lossless", "MR_small_jp2klossless", "J2K_pixelrep_mismatch"])
+def test_signed_pixels_from_other_encoders_are_decoded_as_gdcm_does(tmp_path, name):
+    source = Path(pydicom.__file__).parent / "data" / "test_files" / f"{name}.dcm"
+    dataset = pydicom.dcmread(source)
+    dataset.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
+    for height in range(3):
+        dataset.ImagePositionPatient = [0, 0, height]
+        dataset.save_as(tmp_path / f"{height}.dcm")
+    assert np.array_equal(array(read_image(tmp_path))[0], array(sitk.ReadImage(source))[0])
+
+
 def test_several_series_get_a_list(tmp_path):
     save_dicom(dicom_slices(EVEN, series=2, SeriesDescription="Arterial"), tmp_path)
     save_dicom(dicom_slices(EVEN[:6], series=7, add=100, SeriesDescription="Portal"), tmp_path)
     with pytest.raises(
-        InputError, match=r"--series:\n  2: CT Arterial, 10 slices.*\n  7: CT Portal, 6 slices"
+        InputError, match=r"`series`:\n  2: CT Arterial, 10 slices.*\n  7: CT Portal, 6 slices"
     ) as caught:
         read_image(tmp_path)
     assert "Secret" not in str(caught.value)

@@ -39,7 +39,7 @@ def test_an_interpolated_mask_is_cut_at_half_height(height, dtype):
 def test_separate_values_need_a_choice():
     left, right = ball((12, 12, 5), 3), ball((12, 12, 17), 4)
     both = image_of((47 * left + 48 * right).astype(np.uint8))
-    with pytest.raises(InputError, match="--label: 47, 48"):
+    with pytest.raises(InputError, match="`label`: 47, 48"):
         read_mask(both)
     for label in (48, "48", [48], np.array([48]), 48.0, (48, 49)):
         assert np.array_equal(array(read_mask(both, label)), right)
@@ -50,7 +50,7 @@ def test_separate_values_need_a_choice():
 
 
 def test_many_touching_values_are_an_atlas():
-    with pytest.raises(InputError, match="--label: 3, 4, 5, 6, 7, 8, 9"):
+    with pytest.raises(InputError, match="`label`: 3, 4, 5, 6, 7, 8, 9"):
         read_mask(image_of(ORGAN * (1 + np.arange(24, dtype=np.uint8) // 2)))
 
 

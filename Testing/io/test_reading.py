@@ -1,6 +1,7 @@
 import gzip
 import itertools
 import os
+import re
 import subprocess
 import sys
 
@@ -13,10 +14,9 @@ from PIL import Image
 
 from shapeprior import InputError
 from shapeprior.geometry.masks import mask_on_grid
-from shapeprior.io import native
 from shapeprior.io.labels import read_mask
 from shapeprior.io.reading import read_image
-from Testing.io.phantoms import FLIP, array, assert_same, ball, image_of, matrix, save, scan
+from Testing.io.phantoms import FLIP, OBLIQUE, array, assert_same, ball, image_of, matrix, save, scan
 
 FORMATS = [".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr", ".mgz"]
 
@@ -46,7 +46,6 @@ def test_non_latin_names_and_upper_case_extensions(tmp_path, monkeypatch, suffix
     path = save_any(scan(), folder / f"患者 01{suffix}")
     if as_on_windows:
         set_name = sitk.ImageFileReader.SetFileName
-        monkeypatch.setattr(native, "_ASCII_ONLY", True)
         monkeypatch.setattr(sitk.ImageFileReader, "SetFileName", lambda self, name: set_name(self, ascii(name)[1:-1]))
     assert_same(read_image(path), scan())
     assert_same(read_image(path.rename(folder / f"患者 01{suffix.upper()}")), scan())
@@ -154,7 +153,7 @@ def test_no_voxel_size_needs_spacing(tmp_path, form):
             page.save(path / f"mouse3_{number}.tif")
     else:
         nrrd.write(str(path), voxels.T)
-    with pytest.raises(InputError, match="--spacing"):
+    with pytest.raises(InputError, match="`spacing`"):
         read_image(path)
     image = read_image(path, spacing=(0.02, 0.02, 0.05))
     assert image.GetSpacing() == (0.02, 0.02, 0.05)
@@ -163,6 +162,50 @@ def test_no_voxel_size_needs_spacing(tmp_path, form):
         (path / "mouse3_5.tif").unlink()
         with pytest.raises(InputError, match="after 4"):
             read_image(path, spacing=(1, 1, 1))
+
+
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw", "tiff_adobe_deflate", "packbits"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+def test_compressed_tiff_stacks(tmp_path, compression, dtype):
+    voxels = array(scan(dtype))
+    first, *others = map(Image.fromarray, voxels)
+    first.save(tmp_path / "a.tif", save_all=True, append_images=others, compression=compression)
+    np.testing.assert_array_equal(array(read_image(tmp_path / "a.tif", spacing=(1, 1, 1))), voxels, strict=True)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"space": "LAS", "space directions": OBLIQUE * 2, "space origin": [1, 2, 3]},
+        {"space": "scanner-xyz", "space directions": OBLIQUE * 2, "space origin": [1, 2, 3]},
+        {"spacings": [1, -2, 3], "encoding": "ascii"},
+        {"spacings": [1, 2, 3], "axis mins": [4, 5, 6]},
+        {"spacings": [1, 2, 3], "axis mins": [4, 5, 6], "centerings": ["node"] * 3},
+    ],
+)
+def test_nrrd_lies_where_itk_puts_it(tmp_path, header):
+    nrrd.write(str(tmp_path / "a.nrrd"), array(scan()).T, header)
+    assert_same(read_image(tmp_path / "a.nrrd"), sitk.ReadImage(tmp_path / "a.nrrd"))
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])
+@pytest.mark.parametrize("join", [sitk.JoinSeries, sitk.Compose])
+def test_the_second_frame(tmp_path, suffix, join):
+    assert_same(read_image(save(join(scan() + 1, scan()), tmp_path / f"a{suffix}"), series=2), scan())
+
+
+def test_a_compressed_metaimage_that_understates_its_length(tmp_path):
+    path = save(scan(), tmp_path / "a.mha")
+    path.write_bytes(re.sub(rb"(CompressedDataSize = \d+)\d", rb"\1", path.read_bytes()))
+    with pytest.raises(InputError, match="damaged"):
+        read_image(path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode in names")
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha", ".tif"])
+def test_a_name_in_an_old_encoding(tmp_path, suffix):
+    path = save(scan(), tmp_path / f"a{suffix}").rename(tmp_path / os.fsdecode(b"M\xfcller" + suffix.encode()))
+    assert np.array_equal(array(read_image(path, spacing=(1, 1, 1))), array(scan()))
 
 
 def test_an_image_in_memory_is_not_changed():

@@ -13,7 +13,7 @@ from shapeprior.geometry.surfaces import points_of, triangles_of
 from shapeprior.io.labels import read_mask
 from shapeprior.io.meshes import read_surface
 from shapeprior.io.points import read_named_points
-from shapeprior.io.reading import read_image, read_volumes
+from shapeprior.io.reading import read_frames, read_image
 from Testing.io.phantoms import array, matrix, positions
 
 CHEST = (128, 128, 34), (193.096, 216.396, -340.25), (-193.857, -170.557, -10.25)
@@ -63,7 +63,7 @@ def formats(data):
 @pytest.mark.parametrize("name", IMAGES)
 def test_image(formats, name, capfd):
     size, first, last, values = IMAGES[name]
-    frames = read_volumes(formats / name).frames
+    frames = read_frames(formats / name).images
     assert len(frames) == (2 if name.startswith("two") else 1)
     assert frames[0].GetSize() == size
     assert frames[0].GetOrigin() == pytest.approx(first, abs=2e-3)
@@ -81,7 +81,7 @@ def test_a_scan_with_no_orientation_says_so_once(formats, tmp_path, caplog):
 
 
 def test_two_frames_need_a_choice(formats):
-    with pytest.raises(InputError, match="2 volumes.*--series"):
+    with pytest.raises(InputError, match="2 volumes.*`series`"):
         read_image(formats / "two_frames_4d.nii.gz")
     first, second = (array(read_image(formats / "two_frames_4d.nii.gz", series=number)) for number in (1, 2))
     assert (first != second).any()
@@ -107,7 +107,7 @@ def test_tilted_slices_lie_where_their_headers_say(formats, name):
 def test_segments_by_name(formats, name):
     assert {segment: array(read_mask(formats / name, segment)).sum() for segment in SEGMENTS} == SEGMENTS
     assert array(read_mask(formats / name, ["Left Lung", 5])).sum() == 34450 + 33700
-    with pytest.raises(InputError, match='--label: "ribs", .*"tissue"'):
+    with pytest.raises(InputError, match='`label`: "ribs", .*"tissue"'):
         read_mask(formats / name)
 
 
@@ -121,8 +121,9 @@ def test_oldest_segmentation(formats):
     assert array(read_mask(formats / "legacy_4d.seg.nrrd", "Expanded_5_5_5_Bladder")).sum() == 84024
 
 
+@pytest.mark.slow
 def test_freesurfer_atlas(formats):
-    with pytest.raises(InputError, match="--label: 2, 4, .* 17, .* 53, .*12175"):
+    with pytest.raises(InputError, match="`label`: 2, 4, .* 17, .* 53, .*12175"):
         read_mask(formats / "aparc_aseg.mgz")
     for value, towards_left in ((17, 1), (53, -1)):
         mask = read_mask(formats / "aparc_aseg.mgz", value)
@@ -160,7 +161,7 @@ def test_point_list_in_ras(formats):
 def test_hippocampus_halves_are_one_organ_and_the_two_sides_are_not(data):
     halves = data / "hippocampus/labels/hippocampus_001.nii.gz"
     assert volume_ml(read_mask(halves)) == pytest.approx(2.948)
-    with pytest.raises(InputError, match="--label: 47, 48"):
+    with pytest.raises(InputError, match="`label`: 47, 48"):
         read_mask(data / "brain/labels/brain_1000.nii.gz")
 
 

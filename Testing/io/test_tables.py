@@ -1,5 +1,7 @@
 import csv
+import datetime
 
+import openpyxl
 import pytest
 
 from shapeprior import InputError
@@ -45,10 +47,40 @@ def test_a_doubtful_table_gets_a_message(tmp_path, text, cause):
         [row.number("volume") for row in table(tmp_path, text)]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings_are_told_how_to_save(tmp_path, encoding):
-    with pytest.raises(InputError, match="CSV UTF-8"):
-        table(tmp_path, FORMS[0], encoding)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("name", ["ü", "é", "ø", "Müller", "Søren", "Renée", "œ’€"])
+def test_a_short_table_is_decoded_right(tmp_path, encoding, name):
+    mark = "\ufeff" if encoding == "utf-16-be" else ""
+    assert table(tmp_path, f"{mark}case\tage\r\n{name}\t3\r\n", encoding) == [{"case": name, "age": "3"}]
+
+
+def test_a_workbook_reads_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        ["My study"],
+        [],
+        ["Case", "Volume", "Seen"],
+        ["007", 1.234, datetime.date(2024, 3, 1)],
+        [8, 0.1 + 0.2, datetime.datetime(2024, 3, 1, 9, 30)],
+        [12.0, 1450, True],
+        ["Öz", "2,5"],
+    ):
+        book.active.append(row)
+    book.active["A5"].number_format = "000"
+    book.save(tmp_path / "a.XLSX")
+    *rows, last = read_table(tmp_path / "a.XLSX", "case")
+    assert [(row["case"], row.number("volume"), row["seen"]) for row in rows] == [
+        ("007", 1.234, "2024-03-01"),
+        ("008", 0.3, "2024-03-01 09:30:00"),
+        ("12", 1450, "TRUE"),
+    ]
+    with pytest.raises(InputError, match='line 7: volume is "2,5"'):
+        last.number("volume")
+
+
+def test_other_workbooks_are_told_how_to_save(tmp_path):
+    with pytest.raises(InputError, match="Save it as .xlsx or CSV"):
+        read_table(tmp_path / "a.xls")
 
 
 def test_text_is_never_a_formula_and_numbers_stay_numbers(tmp_path):

@@ -10,12 +10,14 @@ import nrrd
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
 
 from shapeprior import InputError
 from shapeprior.geometry.surfaces import mask_to_surface, points_of
 from shapeprior.io.formats import MASK_OUTPUTS, SURFACE_OUTPUTS
 from shapeprior.io.labels import read_mask
 from shapeprior.io.meshes import read_surface
+from shapeprior.io.reading import read_image
 from shapeprior.io.terminology import terminology
 from shapeprior.io.writing import check_output, whole_file, write_mask, write_surface
 from Testing.io.phantoms import (
@@ -55,6 +57,22 @@ def test_other_readers_put_a_mask_where_it_was(tmp_path, capfd, suffix, directio
     assert capfd.readouterr() == ("", "")
     if direction != "sheared":
         assert_same(sitk.ReadImage(path), mask, atol=5e-3)
+
+
+@pytest.mark.parametrize(("sform_code", "qform_code"), [(1, 1), (2, 1), (2, 0), (0, 1)])
+def test_itk_combines_a_mask_with_its_scan(tmp_path, sform_code, qform_code):
+    random = np.random.default_rng(0)
+    for radians in (0, 0.02, 0.02, 1) * 3:
+        to_ras = np.eye(4)
+        turn = Rotation.from_rotvec(radians * random.normal(size=3)).as_matrix() * random.choice([-1, 1], 3)
+        to_ras[:3] = np.column_stack([turn * random.uniform(0.3, (1, 1, 7)), 300 * random.normal(size=3)])
+        stored = nib.Nifti1Image(np.ones((4, 5, 6), np.int16), to_ras)
+        stored.set_sform(to_ras, sform_code)
+        stored.set_qform(to_ras, qform_code)
+        nib.save(stored, path := tmp_path / "scan.nii.gz")
+        for suffix in (".nii.gz", ".nrrd", ".mha"):
+            write_mask(read_image(path) > 0, tmp_path / f"mask{suffix}")
+            assert array(sitk.And(sitk.ReadImage(path) > 0, sitk.ReadImage(tmp_path / f"mask{suffix}"))).all()
 
 
 def test_slicer_puts_every_output_where_it_was(tmp_path):

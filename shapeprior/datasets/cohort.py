@@ -1,20 +1,16 @@
 """A table with a row for each case, and who the people behind the cases are."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from shapeprior.errors import InputError
+from shapeprior.datasets.cases import Case
+from shapeprior.errors import InputError, Parameter
 from shapeprior.formatting import list_some
 from shapeprior.io.formats import stem
 from shapeprior.io.tables import TableRow, column_key, read_table
-
-if TYPE_CHECKING:
-    from shapeprior.datasets.cases import Case
 
 PERSON_COLUMNS = ("person", "patient", "subject", "participant_id")
 
@@ -25,7 +21,7 @@ class CaseTable:
     rows: dict[str, TableRow]  # by case
 
     @classmethod
-    def read(cls, path: str | Path, *required: str) -> CaseTable:
+    def read(cls, path: str | Path, *required: str) -> "CaseTable":
         """Cases are named in the column `case`, or else in the first, with or without their files' extensions."""
         rows: dict[str, TableRow] = {}
         for row in read_table(path, *required):
@@ -35,7 +31,7 @@ class CaseTable:
             rows[case] = row
         return cls(path, rows)
 
-    def matched(self, cases: Sequence[Case]) -> CaseTable:
+    def matched(self, cases: Sequence[Case]) -> "CaseTable":
         """The table under the cases' own names, where it calls them by their label's or their image's file."""
         rows = dict(self.rows)
         for case in cases:
@@ -64,12 +60,14 @@ def people_of(cases: Sequence[Case], groups: str | Path | None, person: str | No
     names = [case.name for case in cases]
     if groups is None:
         if person is not None:
-            raise InputError("--person names a column of the table given with --groups.")
-        return names, "Each case counts as another person. If some share one, give a table with --groups."
+            raise InputError(Parameter("person"), " names a column of the table given with ", Parameter("groups"), ".")
+        return names, "Each case counts as another person. If some share one, give a table of cases and people."
     table = CaseTable.read(groups, *([person] if person else [])).matched(cases)
     column = person or table.first_of((*PERSON_COLUMNS, "group"))
     if column is None:
-        raise InputError(f"{groups} has no column called person or patient. Name the one to split by with --person.")
+        raise InputError(
+            f"{groups} has no column called person or patient. Name the one to split by with ", Parameter("person"), "."
+        )
     people = table.column(column, names)
     return people, f"The column '{column}' puts the {len(names)} cases under {len(set(people))} people."
 

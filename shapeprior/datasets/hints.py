@@ -1,7 +1,5 @@
 """The points with which a user guides a segmentation, and the files that hold them."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Sequence
@@ -13,21 +11,26 @@ from shapeprior.formatting import list_some
 from shapeprior.geometry.affines import swap_ras_lps
 from shapeprior.geometry.points import GuidePoints, Point
 from shapeprior.io.points import read_named_points
-from shapeprior.io.tables import read_table
+from shapeprior.io.tables import TABLE_EXTENSIONS, read_table
 
-_log = logging.getLogger(__name__)
 _KINDS = ("near", "inside", "outside")
 
 
-def _lps(point: Sequence[float], ras: bool) -> Point:
-    return tuple(swap_ras_lps(point).tolist() if ras else point)
-
-
 def read_hints(paths: Sequence[str | Path], cases: Sequence[str], ras: bool) -> dict[str, GuidePoints]:
-    """Each case's points, from tables with a column `case` and from Slicer point lists, which apply to every case."""
+    """Read each case's points, in LPS mm.
+
+    Parameters
+    ----------
+    paths : sequence of paths
+        Tables with a column `case`, and Slicer point lists, which apply to every case.
+    cases : sequence of str
+        The names of the scans.
+    ras : bool
+        Whether a table's columns x, y and z are RAS.
+    """
     hints = dict.fromkeys(cases, GuidePoints())
     for path in map(Path, paths):
-        is_table = path.suffix.lower() in (".csv", ".tsv", ".txt")
+        is_table = path.suffix.lower() in TABLE_EXTENSIONS
         found = _from_table(path, cases, ras) if is_table else dict.fromkeys(cases, _from_point_list(path))
         hints = {case: hints[case] + found[case] for case in cases}
     return hints
@@ -42,7 +45,7 @@ def _from_point_list(path: Path) -> GuidePoints:
             f"{path} holds several points and does not say what '{labels[kinds.index(None)]}' means. "
             "Put inside, outside or near in the name of each point, or of the file."
         )
-    return _by_kind([(kind, _lps(point, False)) for kind, point in zip(kinds, points.tolist(), strict=True)], path)
+    return _by_kind([(kind, tuple(point)) for kind, point in zip(kinds, points.tolist(), strict=True)], path)
 
 
 def _from_table(path: Path, cases: Sequence[str], ras: bool) -> dict[str, GuidePoints]:
@@ -52,20 +55,21 @@ def _from_table(path: Path, cases: Sequence[str], ras: bool) -> dict[str, GuideP
         raise InputError(f"{path} needs the columns x, y and z, or r, a and s, or l, p and s.")
     points: dict[str, list[tuple[str | None, Point]]] = {}
     for row in rows:
+        listed = points.setdefault(table_name(row["case"]), [])
         if not any(row[axis] for axis in axes):
-            points.setdefault(table_name(row["case"]), [])  # this case is to be searched for
-            continue
+            continue  # this case is to be searched for
         kind = _kind_in(row.get("kind") or "near")
         if kind is None:
             raise InputError(f"{row.place}: the kind is '{row['kind']}', and must be near, inside or outside.")
-        point = _lps([row.number(axis) for axis in axes], axes == "ras" or (axes == "xyz" and ras))
-        points.setdefault(table_name(row["case"]), []).append((kind, point))
+        point = [row.number(axis) for axis in axes]
+        is_ras = axes == "ras" or (axes == "xyz" and ras)
+        listed.append((kind, tuple(swap_ras_lps(point).tolist() if is_ras else point)))
     if not any(table_name(case) in points for case in cases):
         raise InputError(
             f"{path} names none of the scans. It lists {list_some(list(points))}; they are {list_some(cases)}."
         )
     if unlisted := [case for case in cases if table_name(case) not in points]:
-        _log.warning("%s has no point for %s.", path, list_some(unlisted))
+        logging.getLogger(__name__).warning("%s has no point for %s.", path, list_some(unlisted))
     return {case: _by_kind(points.get(table_name(case), []), f"{path}, for {case},") for case in cases}
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 _LABEL = "segmentations?|segs?|dseg|labelmaps?|labels?|masks?|gt|groundtruth|truth|manual|annotations?"
 _IMAGE = "images?|imaging|imgs?|volumes?|vol|scans?"
@@ -10,24 +11,13 @@ _MODALITY = r"ct|cta|mri?|t1w?|t2w?|flair|pet|dicom"
 _SEPARATORS = "-_. "
 # A whole word, which may run into a case's number at either end of the name: label0001, 0001seg.
 _WORD = r"(?:^|[-_. ]+|(?<=\d))(?:{})(?=$|[-_. ]|\d+$)"
-_LABEL_WORD = re.compile(_WORD.format(_LABEL), re.IGNORECASE)
+LABEL_WORD = re.compile(_WORD.format(_LABEL), re.IGNORECASE)
+LABEL_FOLDER = re.compile(rf"(?:{_LABEL})(?:tr|ts)?", re.IGNORECASE)
 _ROLE_WORD = re.compile(_WORD.format(f"{_LABEL}|{_IMAGE}"), re.IGNORECASE)
-_IMAGE_WORD = re.compile(_WORD.format(f"{_IMAGE}|{_MODALITY}"), re.IGNORECASE)
+IMAGE_WORD = re.compile(_WORD.format(f"{_IMAGE}|{_MODALITY}"), re.IGNORECASE)
 _BIDS_ROLE = re.compile(r"_(?:desc|label|seg|atlas)-[^_]+")
 _GENERIC_FOLDER = re.compile(rf"(?:{_LABEL}|{_IMAGE})(?:tr|ts)?|anat|mri|dicom|derivatives|nifti", re.IGNORECASE)
 _FIRST_CHANNEL = "_0000"  # nnU-Net's
-
-
-def names_a_label(stem: str) -> bool:
-    return bool(_LABEL_WORD.search(stem))
-
-
-def is_label_folder(name: str) -> bool:
-    return bool(re.fullmatch(rf"(?:{_LABEL})(?:tr|ts)?", name, re.IGNORECASE))
-
-
-def names_an_image(stem: str) -> bool:
-    return bool(_IMAGE_WORD.search(stem))
 
 
 def core(stem: str) -> str:
@@ -44,10 +34,11 @@ def person_folders(folders: Sequence[str]) -> list[str]:
 
 
 def qualified(folders: Sequence[str], name: str) -> str:
-    """The name after those folders that it does not repeat."""
+    """The name with its folders in front, as in p01_ct. Folders that it already contains are left out."""
     return "_".join(filter(None, [*(folder for folder in folders if not contains(name, folder)), name]))
 
 
+@lru_cache(maxsize=2**16)  # pairing compares every label with every image
 def words(name: str) -> tuple[str, ...]:
     """The name as it is compared: the case of its letters and the kind of its separators do not count."""
     return tuple(word for word in re.split(f"[{_SEPARATORS}]+", unicodedata.normalize("NFC", name).casefold()) if word)
@@ -57,10 +48,10 @@ def contains(name: str, part: str) -> bool:
     return f" {' '.join(words(part))} " in f" {' '.join(words(name))} "
 
 
-def extends(longer: tuple[str, ...], shorter: tuple[str, ...]) -> bool:
-    """Whether words were added that cannot make it another case: case_1_t1 extends case_1, and case_1_2 does not."""
-    added = longer[len(shorter) :]
-    return bool(shorter and added) and longer[: len(shorter)] == shorter and not added[0][0].isdigit()
+def extends(longer: str, shorter: str) -> bool:
+    """Whether a name adds words to another, but no number: case_1_t1 extends case_1, and case_1_2 does not."""
+    start, whole = words(shorter), words(longer)
+    return 0 < len(start) < len(whole) and whole[: len(start)] == start and not whole[len(start)][0].isdigit()
 
 
 def without_modality(name: str) -> str:

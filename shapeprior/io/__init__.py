@@ -1,1 +1,1 @@
-"""Reading and writing files, with one module for each format."""
+"""Reading and writing files. Start at `reading`, `labels` and `writing`. A new image format is added in `formats`."""

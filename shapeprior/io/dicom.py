@@ -1,36 +1,51 @@
-"""Reading a DICOM series as an image with perpendicular axes and even spacing."""
+"""Reading a DICOM series as an image with perpendicular axes and even spacing.
+
+pydicom parses the files. The assembly is ours, because ITK's series reader stacks tilted or uneven slices as if they
+were regular.
+"""
 
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pydicom
-import SimpleITK as sitk
+import scipy
+from pydicom import uid
 
-from shapeprior.io.dicom_series import Series, Slice, choose_series
+from shapeprior.errors import InputError
+from shapeprior.io.damage import TOO_SHORT, check_size, damaged, reading
+from shapeprior.io.dicom_series import PYDICOM_ERRORS, Series, Slice, choose_series
+from shapeprior.io.frames import Frames, check_matrix, images_from_array
 from shapeprior.io.gaps import mark_gaps
-from shapeprior.io.integrity import check_size, damaged, reading
-from shapeprior.io.native import scratch_folder
-from shapeprior.io.volumes import check_matrix, frames_from_array
 
 _NEGLIGIBLE = 0.05  # voxels by which a slice may lie off the grid: positions are rounded when they are stored
 _GAP = 1.5  # times the step around it
 _FINEST_STEP = 0.25  # of the usual one, where slabs of a scan nearly meet
+_SAME_STEP = 1.2  # times the finest step
+# What pydicom cannot decode by itself.
+_CODECS = {
+    **dict.fromkeys(uid.JPEGTransferSyntaxes, imagecodecs.jpeg_decode),
+    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, imagecodecs.jpegls_decode),
+    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, imagecodecs.jpeg2k_decode),
+}
 
 
-def read_dicom(path: Path, number: int | None) -> sitk.Image:
+def read_dicom(path: Path, number: int | None) -> Frames:
     """Slices on a regular grid keep their values. Tilted or uneven ones are interpolated onto such a grid."""
-    with reading(path, "DICOM"), warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pydicom remarks on every departure from the standard
         return _assemble(choose_series(path, number), path)
 
 
-def _assemble(series: Series, path: Path) -> sitk.Image:
+def _assemble(series: Series, path: Path) -> Frames:
     first = series[0]
     normal = np.cross(*first.axes) / np.linalg.norm(np.cross(*first.axes))
     positions = np.array([part.position for part in series])
     heights = positions @ normal
+    if not np.isfinite(heights).all():
+        raise damaged(path, "its slices have no valid orientation")
     count = round((heights[-1] - heights[0]) / _regular_step(np.diff(heights))) + 1
     matrix = np.eye(4)
     matrix[:3, :2] = first.axes.T * first.pixel_size
@@ -42,18 +57,18 @@ def _assemble(series: Series, path: Path) -> sitk.Image:
     start = np.floor(offsets.min(axis=0))
     matrix[:3, 3] = first.position + matrix[:3, :3] @ start
     offsets -= start
-    width, height = (np.ceil(offsets.max(axis=0)[:2]).astype(int) + (first.tag("Columns"), first.tag("Rows"))).tolist()
+    width, height = (int(shift) + side for shift, side in zip(np.ceil(offsets.max(axis=0)), first.size, strict=False))
     check_size(path, (width, height, count))
 
     voxels = _interpolate(_planes(series), offsets, (count, height, width))
-    (image,) = frames_from_array(voxels[None], matrix, path)
+    (image,) = images_from_array(voxels, matrix, path)
     mark_gaps(image, [(heights[index], heights[index + 1]) for index in _gaps(series, np.diff(heights))])
-    return image
+    return Frames([image])
 
 
 def _regular_step(steps: np.ndarray) -> float:
     finest = max(steps.min(), _FINEST_STEP * np.median(steps))
-    alike = steps[(steps >= finest) & (steps < 1.2 * finest)]
+    alike = steps[(steps >= finest) & (steps < _SAME_STEP * finest)]
     return float(alike.mean() if alike.size else finest)
 
 
@@ -86,9 +101,7 @@ def _shifted(plane: np.ndarray, x: float, y: float, shape: tuple[int, ...]) -> n
     """The plane within a larger one, whose rest takes its lowest value as a scanner's padding does."""
     if plane.shape == shape:
         return plane
-    from scipy import ndimage
-
-    return ndimage.affine_transform(
+    return scipy.ndimage.affine_transform(
         plane, np.ones(2), (-y, -x), shape, np.float32, order=1, mode="grid-constant", cval=float(plane.min())
     )
 
@@ -97,46 +110,33 @@ def _planes(series: Series) -> Iterator[np.ndarray]:
     """The slices' pixels in real units, such as Hounsfield's."""
     file, frames = None, np.empty(0)
     for part in series:
-        if part.path != file:
-            file, frames = part.path, _stored_frames(part)
-        slope, intercept = (
-            part.tag(f"Rescale{key}", "PixelValueTransformationSequence") for key in ("Slope", "Intercept")
-        )
-        slope, intercept = float(slope or 1), float(intercept or 0)
-        values = frames[part.frame] * np.float32(slope) + np.float32(intercept)
+        if part.header.path != file:
+            file, frames = part.header.path, _stored_frames(part)
+        slope = float(part.header.numbers("RescaleSlope", "PixelValueTransformationSequence", default=1)[0]) or 1.0
+        intercept = float(part.header.numbers("RescaleIntercept", "PixelValueTransformationSequence", default=0)[0])
+        values = frames[part.header.frame] * np.float32(slope) + np.float32(intercept)
         whole = slope.is_integer() and intercept.is_integer() and max(values.max(), -1 - values.min()) < 2**15
         yield values.astype(np.int16 if whole else np.float32, copy=False)
 
 
 def _stored_frames(part: Slice) -> np.ndarray:
-    shape = int(part.tag("NumberOfFrames") or 1), part.tag("Rows"), part.tag("Columns")
-    check_size(part.path, shape[::-1])
-    with reading(part.path, "DICOM"):
-        dataset = pydicom.dcmread(part.path, force=True)
-        syntax = dataset.file_meta.setdefault("TransferSyntaxUID", _syntax_of_old_file(dataset)).value
-        if not syntax.is_compressed:
-            if len(dataset.PixelData) < np.prod(shape) * dataset.BitsAllocated // 8:
-                raise damaged(part.path, "it is shorter than its header says")
+    """The pixels of the slice's file, indexed [frame, row, column]."""
+    path = part.header.path
+    shape = (part.header.integer("NumberOfFrames", 1), *part.size[::-1])
+    check_size(path, shape[::-1])
+    with reading(path, "DICOM", PYDICOM_ERRORS):
+        dataset = pydicom.dcmread(path, force=True)  # again, so that the headers do not keep all the pixels
+        # Old files do not name their transfer syntax.
+        plain = uid.ImplicitVRLittleEndian if dataset.original_encoding[0] else uid.ExplicitVRLittleEndian
+        syntax = dataset.file_meta.setdefault("TransferSyntaxUID", plain).value
+        if syntax not in (*_CODECS, *uid.UncompressedTransferSyntaxes, uid.RLELossless):
+            raise InputError(f"{path} is compressed in a way that is not read ({syntax}). Convert it to NIfTI or NRRD.")
+        if not syntax.is_compressed and len(dataset.PixelData) < np.prod(shape) * dataset.BitsAllocated // 8:
+            raise damaged(path, TOO_SHORT)
+        if syntax not in _CODECS:
             return dataset.pixel_array.reshape(shape)
-        return _decompress(dataset).reshape(shape)
-
-
-def _syntax_of_old_file(dataset: pydicom.Dataset) -> str:
-    implicit, _ = dataset.original_encoding
-    return pydicom.uid.ImplicitVRLittleEndian if implicit else pydicom.uid.ExplicitVRLittleEndian
-
-
-def _decompress(dataset: pydicom.Dataset) -> np.ndarray:
-    """ITK has the JPEG codecs that pydicom lacks. It gets the pixels alone, lest it rescale or invert them."""
-    pixels = pydicom.Dataset()
-    for keyword in ("Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation", "PixelData"):
-        pixels.add(dataset[keyword])
-    pixels.NumberOfFrames = dataset.get("NumberOfFrames") or 1
-    pixels.SamplesPerPixel, pixels.PhotometricInterpretation = 1, "MONOCHROME2"
-    pixels.SOPClassUID = pydicom.uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
-    pixels.SOPInstanceUID = pydicom.uid.generate_uid()
-    pixels.file_meta = pydicom.FileMetaDataset()
-    pixels.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
-    with scratch_folder() as folder:
-        pixels.save_as(folder / "pixels.dcm", enforce_file_format=True)
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(folder / "pixels.dcm"), imageIO="GDCMImageIO"))
+        coded = pydicom.encaps.generate_frames(dataset.PixelData, number_of_frames=shape[0])
+        pixels = np.reshape([_CODECS[syntax](frame) for frame in coded], shape)
+        unused_bits = 32 - dataset.BitsStored
+        # The codecs do not know that the highest stored bit is a sign.
+        return pixels.astype(np.int32) << unused_bits >> unused_bits if dataset.PixelRepresentation else pixels

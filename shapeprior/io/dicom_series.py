@@ -1,7 +1,9 @@
 """Finding the 3D series in a folder of DICOM files, and choosing one."""
 
 import re
+import struct
 import warnings
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,16 +13,22 @@ from typing import Any
 
 import numpy as np
 import pydicom
+from pydicom.errors import BytesLengthException, InvalidDicomError
 
-from shapeprior.errors import InputError
+from shapeprior.errors import InputError, Parameter
+from shapeprior.io.damage import damaged, reading
 from shapeprior.io.formats import is_dicom, visible
-from shapeprior.io.integrity import damaged, reading
-from shapeprior.io.volumes import flat_error
+from shapeprior.io.frames import flat_error
 
+PYDICOM_ERRORS = (
+    InvalidDicomError, BytesLengthException, struct.error, zlib.error, EOFError, OSError, RuntimeError, ValueError,
+    TypeError, AttributeError, LookupError, OverflowError, StopIteration,
+)  # fmt: skip
 _SAME_POSITION = 1e-3  # of a pixel's width
 _SAME_ORIENTATION = 2e-3
 _FEWEST_SLICES = 3
 _UNEVEN = 1.1  # the longest step over the shortest
+_MOST_SEAMS = 0.1  # of the positions may be repeated where the slabs of one scan meet
 _SCOUT = re.compile(r"locali[sz]er|scout|survey|topogram|surview", re.IGNORECASE)
 # What may tell repeats of the same slice apart, and the functional group in which a multi-frame file keeps it.
 _PHASE_TAGS = {
@@ -37,21 +45,49 @@ _PHASE_TAGS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Slice:
+class Header:
+    """The tags of a file, or of one frame of it. pydicom parses a tag when it is first used, so damage shows then."""
+
     path: Path
-    frame: int
-    header: pydicom.Dataset
+    dataset: pydicom.Dataset
+    frame: int = 0
+
+    def text(self, keyword: str, group: str = "") -> str:
+        value = self.value(keyword, group)
+        return "" if value is None else str(value)
+
+    def integer(self, keyword: str, default: int = 0) -> int:
+        return int(self.numbers(keyword, default=default)[0]) or default
+
+    def numbers(self, keyword: str, group: str = "", count: int = 1, default: float | None = None) -> np.ndarray:
+        value = self.value(keyword, group)
+        if value in (None, "") and default is None:
+            raise InputError(f"{self.path} does not give its position, orientation and pixel size.")
+        with reading(self.path, "DICOM", (ValueError, TypeError)):
+            return np.asarray_chkfinite(default if value in (None, "") else value, float).reshape(count)
+
+    def value(self, keyword: str, group: str = "") -> Any:
+        """The frame's own value in a functional group, or the one that all frames share, or the file's."""
+        with reading(self.path, "DICOM", PYDICOM_ERRORS):
+            for name, index in (
+                ("PerFrameFunctionalGroupsSequence", self.frame),
+                ("SharedFunctionalGroupsSequence", 0),
+            ):
+                items = group and self.dataset.get(name) and self.dataset.get(name)[index].get(group)
+                if items and keyword in items[0]:
+                    return items[0].get(keyword)
+            return self.dataset.get(keyword)
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    header: Header
+    order: tuple[int, int]  # its instance number, then its frame
+    size: tuple[int, int]  # columns, then rows
     position: np.ndarray
     axes: np.ndarray  # (2, 3): along a row, then down a column
-    pixel_size: tuple[float, float]  # along the same two
-    height: float  # along the slice's normal
-
-    @property
-    def order(self) -> tuple[int, int]:
-        return int(self.header.get("InstanceNumber") or 0), self.frame
-
-    def tag(self, keyword: str, group: str = "") -> Any:
-        return _frame_tag(self.header, self.frame, keyword, group)
+    pixel_size: np.ndarray  # mm along the same two
+    height: float  # mm along the slice's normal
 
 
 Series = list[Slice]  # by height
@@ -62,7 +98,7 @@ def choose_series(path: Path, number: int | None) -> Series:
     slices, unreadable = _read_slices(path)
     found = [phase for stack in _stacks(slices) for phase in _phases(stack) if len(phase) >= _FEWEST_SLICES]
     found = [series for series in found if not _is_scout(series[0])] or [
-        series for series in found if "LOCALIZER" not in (series[0].tag("ImageType") or ())
+        series for series in found if "LOCALIZER" not in series[0].header.text("ImageType")
     ]
     if not found:
         raise next(iter(unreadable.values()), _nothing_found(path, slices))
@@ -72,27 +108,27 @@ def choose_series(path: Path, number: int | None) -> Series:
     if number not in numbered:
         listing = "".join(f"\n  {key}: {_summary(series)}" for key, series in numbered.items())
         problem = f"holds {len(found)} series" if number is None else f"has no series {number}"
-        raise InputError(f"{path} {problem}. Choose one with --series:{listing}")
+        raise InputError(f"{path} {problem}. Choose one with ", Parameter("series"), f":{listing}")
     chosen = numbered[number]
-    folders = {part.path.parent for part in chosen}
+    folders = {part.header.path.parent for part in chosen}
     for (file, series_uid), error in unreadable.items():
-        if series_uid == chosen[0].tag("SeriesInstanceUID") or (series_uid is None and file.parent in folders):
+        if series_uid == chosen[0].header.text("SeriesInstanceUID") or (series_uid is None and file.parent in folders):
             raise error
     return chosen
 
 
-def study_of(folder: Path) -> tuple[str, str] | None:
-    """What identifies the examination of the first DICOM file below a folder."""
-    for file in dicom_files(folder):
-        with suppress(InputError), reading(file, "DICOM"):  # damage is reported when its series is read
+def study_of(path: Path) -> tuple[str, str] | None:
+    """The patient and the study of a DICOM file, or of the first one below a folder."""
+    for file in dicom_files(path):
+        with suppress(InputError):  # damage is reported when it is read
             header = _read_header(file)
-            return str(header.get("PatientID")), str(header.get("StudyInstanceUID"))
+            return header.text("PatientID"), header.text("StudyInstanceUID")
     return None
 
 
 def is_multi_frame(file: Path) -> bool:
     with suppress(InputError):
-        return "PerFrameFunctionalGroupsSequence" in _read_header(file)
+        return "PerFrameFunctionalGroupsSequence" in _read_header(file).dataset
     return False
 
 
@@ -104,10 +140,10 @@ def dicom_files(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pa
             yield from dicom_files(entry, above | {path.resolve()} if entry.is_dir() else above)
 
 
-def _read_header(file: Path) -> pydicom.Dataset:
-    with reading(file, "DICOM"), warnings.catch_warnings():
+def _read_header(file: Path) -> Header:
+    with reading(file, "DICOM", PYDICOM_ERRORS), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return pydicom.dcmread(file, defer_size=1024, force=True)
+        return Header(file, pydicom.dcmread(file, defer_size=1024, force=True))
 
 
 def _read_slices(path: Path) -> tuple[list[Slice], dict[tuple[Path, str | None], InputError]]:
@@ -118,56 +154,49 @@ def _read_slices(path: Path) -> tuple[list[Slice], dict[tuple[Path, str | None],
         series_uid = None
         try:
             header = _read_header(file)
-            with reading(file, "DICOM"):
-                series_uid = header.get("SeriesInstanceUID") if "Rows" in header else None
-                for part in _slices_in(file, header):
-                    # A file that was copied twice counts once.
-                    identity = series_uid, header.get("SOPInstanceUID") or file, part.order, *part.position
-                    slices.setdefault(identity, part)
+            series_uid = header.text("SeriesInstanceUID") if "Rows" in header.dataset else None
+            for part in _slices_in(header):
+                # A file that was copied twice counts once.
+                slices.setdefault((series_uid, header.text("SOPInstanceUID") or file, part.order, *part.position), part)
         except InputError as error:
             unreadable[file, series_uid] = error
     return list(slices.values()), unreadable
 
 
-def _slices_in(file: Path, header: pydicom.Dataset) -> Iterator[Slice]:
-    if "PixelData" not in header:
-        kind = header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID")
-        if not len(header) or "Rows" in header and not kind or (kind and "Image Storage" in kind.name):
+def _slices_in(header: Header) -> Iterator[Slice]:
+    file, dataset = header.path, header.dataset
+    if "PixelData" not in dataset:
+        kind = Header(file, dataset.file_meta).text("MediaStorageSOPClassUID") or header.text("SOPClassUID")
+        if not len(dataset) or ("Rows" in dataset and not kind) or "Image Storage" in pydicom.uid.UID(kind).name:
             raise damaged(file, "it ends before its pixels")
         return  # a report, a plan or an index
-    if header.get("Modality") in ("SEG", "RTDOSE") or header.get("SamplesPerPixel", 1) != 1:
+    if header.text("Modality") in ("SEG", "RTDOSE") or header.integer("SamplesPerPixel", 1) != 1:
         return
-    frames = int(header.get("NumberOfFrames") or 1)
-    if frames > 1 and frames != len(header.get("PerFrameFunctionalGroupsSequence", ())):
-        raise InputError(f"{file} has {frames} frames but does not say where each lies. Convert it to NIfTI or NRRD.")
-    if "MOSAIC" in (header.get("ImageType") or ()):
+    count = header.integer("NumberOfFrames", 1)
+    groups = header.value("PerFrameFunctionalGroupsSequence")
+    if count > 1 and not (isinstance(groups, pydicom.Sequence) and len(groups) == count):
+        raise InputError(f"{file} has {count} frames but does not say where each lies. Convert it to NIfTI or NRRD.")
+    if "MOSAIC" in header.text("ImageType"):
         raise InputError(f"{file} is a Siemens mosaic. Convert it to NIfTI, with dcm2niix for example.")
-    for frame in range(frames):
-        position = _frame_tag(header, frame, "ImagePositionPatient", "PlanePositionSequence")
-        orientation = _frame_tag(header, frame, "ImageOrientationPatient", "PlaneOrientationSequence")
-        spacing = _frame_tag(header, frame, "PixelSpacing", "PixelMeasuresSequence")
-        if not (position and orientation and spacing):
-            raise InputError(f"{file} does not give its position, orientation and pixel size.")
-        position, axes = np.array(position, dtype=float), np.array(orientation, dtype=float).reshape(2, 3)
-        height = float(position @ np.cross(*axes))
-        yield Slice(file, frame, header, position, axes, (float(spacing[1]), float(spacing[0])), height)
-
-
-def _frame_tag(header: pydicom.Dataset, frame: int, keyword: str, group: str) -> Any:
-    """A frame's own value, or the one that all frames share, or that of a classic single-slice file."""
-    for groups, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
-        items = group and header.get(groups) and header.get(groups)[index].get(group)
-        if items and keyword in items[0]:
-            return items[0].get(keyword)
-    return header.get(keyword)
+    for frame in (Header(file, dataset, index) for index in range(count)):
+        position = frame.numbers("ImagePositionPatient", "PlanePositionSequence", 3)
+        axes = frame.numbers("ImageOrientationPatient", "PlaneOrientationSequence", 6).reshape(2, 3)
+        yield Slice(
+            frame,
+            order=(header.integer("InstanceNumber"), frame.frame),
+            size=(header.integer("Columns"), header.integer("Rows")),
+            position=position,
+            axes=axes,
+            pixel_size=frame.numbers("PixelSpacing", "PixelMeasuresSequence", 2)[::-1],
+            height=float(position @ np.cross(*axes)),
+        )
 
 
 def _stacks(slices: list[Slice]) -> list[Series]:
     """Parallel slices of one series and size."""
     groups: dict[tuple, list[Series]] = defaultdict(list)
     for part in slices:
-        size = part.tag("Rows"), part.tag("Columns"), *(f"{step:.3g}" for step in part.pixel_size)
-        stacks = groups[part.tag("SeriesInstanceUID"), size]
+        stacks = groups[part.header.text("SeriesInstanceUID"), part.size, tuple(f"{mm:.3g}" for mm in part.pixel_size)]
         stack = next((s for s in stacks if np.abs(s[0].axes - part.axes).max() < _SAME_ORIENTATION), None)
         if stack is None:
             stacks.append([part])
@@ -193,18 +222,18 @@ def _phases(stack: Series) -> list[Series]:
     for keyword, group in _PHASE_TAGS.items():
         by_value: dict[str, Series] = defaultdict(list)
         for part in stack:
-            by_value[str(part.tag(keyword, group))].append(part)
+            by_value[part.header.text(keyword, group)].append(part)
         phases = sorted(by_value.values(), key=lambda phase: min(part.order for part in phase))
         if len(phases) > 1 and _overlap(phases):
             return [series for phase in phases for series in _phases(phase)]
-    if sum(len(repeats) > 1 for repeats in positions) <= 0.1 * len(positions):  # where two slabs of a scan meet
+    if sum(len(repeats) > 1 for repeats in positions) <= _MOST_SEAMS * len(positions):
         return [[repeats[0] for repeats in positions]]
     if len(set(map(len, positions))) == 1 and len({part.order for part in positions[0]}) == len(positions[0]):
         return [list(phase) for phase in zip(*positions, strict=True)]
     if len(positions) < _FEWEST_SLICES:
         return []
     raise InputError(
-        f"{stack[0].path.parent} repeats slice positions, and nothing tells which slices belong together. "
+        f"{stack[0].header.path.parent} repeats slice positions, and nothing tells which slices belong together. "
         "Export each phase to a folder of its own."
     )
 
@@ -216,24 +245,24 @@ def _overlap(groups: list[Series]) -> bool:
 
 
 def _is_scout(part: Slice) -> bool:
-    return bool(_SCOUT.search(f"{part.tag('ImageType')} {part.tag('SeriesDescription')}"))
+    return bool(_SCOUT.search(f"{part.header.text('ImageType')} {part.header.text('SeriesDescription')}"))
 
 
 def _numbered(found: list[Series]) -> dict[int, Series]:
     """By the scanner's series numbers where those tell them apart, or else from 1."""
-    found = sorted(found, key=lambda series: int(series[0].tag("SeriesNumber") or 0))
-    numbered = {int(series[0].tag("SeriesNumber") or 1): series for series in found}
+    found = sorted(found, key=lambda series: series[0].header.integer("SeriesNumber"))
+    numbered = {series[0].header.integer("SeriesNumber", 1): series for series in found}
     return numbered if len(numbered) == len(found) else dict(enumerate(found, 1))
 
 
 def _summary(series: Series) -> str:
     first = series[0]
     step = abs(series[-1].height - first.height) / (len(series) - 1)
-    description = "".join(c for c in str(first.tag("SeriesDescription") or "") if c.isprintable())
+    description = "".join(c for c in first.header.text("SeriesDescription") if c.isprintable())
     parts = [
-        f"{first.tag('Modality') or ''} {description}".strip(),
-        f"{len(series)} slices of {first.tag('Columns')} x {first.tag('Rows')}, {step:.3g} mm apart",
-        f"from {min(series, key=lambda part: part.order).path.name}",
+        f"{first.header.text('Modality')} {description}".strip(),
+        f"{len(series)} slices of {first.size[0]} x {first.size[1]}, {step:.3g} mm apart",
+        f"from {min(series, key=lambda part: part.order).header.path.name}",
     ]
     return ", ".join(filter(None, parts))
 

@@ -1,22 +1,75 @@
-"""What a file's name and first bytes say about it. The standard library only."""
+"""The table of file formats, and what a file's name says about it. The standard library only."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
+
+@dataclass(frozen=True)
+class ImageFormat:
+    """A row of `IMAGE_FORMATS`. Its functions are given as "module:name", so that a library loads only when needed.
+
+    Attributes
+    ----------
+    name : str
+        For messages.
+    extensions : tuple of str
+        Those that are read, in lower case.
+    reader : str
+        A function from a path to `frames.Frames`.
+    outputs : tuple of str
+        The extensions under which masks are written. Each must keep the position in the patient, in one file.
+    writer : str
+        A function of a mask and a path, which raises OSError unless the file is whole.
+    """
+
+    name: str
+    extensions: tuple[str, ...]
+    reader: str
+    outputs: tuple[str, ...] = ()
+    writer: str = ""
+
+
 TIFF_EXTENSIONS = (".tiff", ".tif")
-IMAGE_EXTENSIONS = (
-    ".seg.nrrd", ".seg.nhdr", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd",
-    ".hdr.gz", ".hdr", ".mgz", ".mgh", *TIFF_EXTENSIONS,
-)  # fmt: skip
+_VOXELS_OF_A_PAIR = (".img.gz", ".img")  # in a folder, the .hdr beside it stands for the image
+
+# To add a format, write its module and give it a row. DICOM has none, because its files have no fixed extension.
+IMAGE_FORMATS = (
+    ImageFormat(
+        "NIfTI",
+        (".nii.gz", ".nii"),
+        reader="shapeprior.io.nifti:read_nifti",
+        outputs=(".nii.gz", ".nii"),
+        writer="shapeprior.io.nifti:write_nifti",
+    ),
+    ImageFormat(
+        "NRRD",
+        (".seg.nrrd", ".seg.nhdr", ".nrrd", ".nhdr"),
+        reader="shapeprior.io.nrrd:read_nrrd",
+        outputs=(".seg.nrrd", ".nrrd"),
+        writer="shapeprior.io.nrrd:write_nrrd",
+    ),
+    ImageFormat(
+        "MetaImage",
+        (".mha", ".mhd"),
+        reader="shapeprior.io.metaimage:read_metaimage",
+        outputs=(".mha",),
+        writer="shapeprior.io.metaimage:write_metaimage",
+    ),
+    ImageFormat("Analyze", (".hdr.gz", ".hdr", *_VOXELS_OF_A_PAIR), reader="shapeprior.io.nifti:read_pair"),
+    ImageFormat("MGZ", (".mgz", ".mgh"), reader="shapeprior.io.nifti:read_mgz"),
+    ImageFormat("TIFF", TIFF_EXTENSIONS, reader="shapeprior.io.tiff:read_tiff"),
+)
+FORMAT_OF = {suffix: row for row in IMAGE_FORMATS for suffix in row.extensions}
+IMAGE_EXTENSIONS = tuple(suffix for suffix in FORMAT_OF if suffix not in _VOXELS_OF_A_PAIR)
+MASK_OUTPUTS = tuple(suffix for row in IMAGE_FORMATS for suffix in row.outputs)
 MESH_EXTENSIONS = (".stl", ".ply", ".obj", ".vtk", ".vtp")
-MASK_OUTPUTS = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha")
 SURFACE_OUTPUTS = (".stl", ".ply", ".vtp")
-_KNOWN = (*IMAGE_EXTENSIONS, *MESH_EXTENSIONS, ".img.gz", ".img", ".dcm")
 
 
 def extension(path: str | Path) -> str:
     """The format's whole extension in lower case, such as ".nii.gz", or "" if it is none of ours."""
     name = Path(path).name.lower()
-    return next((known for known in _KNOWN if name.endswith(known)), "")
+    return max(filter(name.endswith, (*FORMAT_OF, *MESH_EXTENSIONS, ".dcm")), key=len, default="")
 
 
 def stem(path: str | Path) -> str:

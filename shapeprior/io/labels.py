@@ -1,8 +1,5 @@
 """Reading the organ out of a label map, a Slicer segmentation or a mesh."""
 
-from __future__ import annotations
-
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,29 +8,26 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from shapeprior.errors import InputError
-from shapeprior.geometry.masks import grid_around, mask_from_array
+from shapeprior.errors import InputError, Parameter
+from shapeprior.formatting import list_some
+from shapeprior.geometry.masks import grid_around, mask_from_array, mask_on_grid
 from shapeprior.geometry.voxels import Box, bounding_box
 from shapeprior.io.formats import MESH_EXTENSIONS, extension
-from shapeprior.io.reading import describe, read_volumes
+from shapeprior.io.reading import describe, read_frames
+from shapeprior.io.segments import Segment, read_segments
 
-Label = int | str | Sequence[int | str] | None
+Label = int | str | Sequence[int | str] | None  # the organ: a value, a segment's name, or several
 
 MOST_PARTS = 4  # values that touch are one organ up to this number, and an atlas beyond it
 _MOST_VALUES = 1500  # more than any atlas has
 _MOST_LISTED = 300
 _STRAY = 0.01  # of the labelled voxels: a value this rare is a slip, not a structure
 _WHOLE_NUMBER = 1e-2  # scaled integers come back from a file nearly whole
-
-
-@dataclass(frozen=True)
-class Structure:
-    value: int
-    layer: int = 0
-    name: str = ""
-
-    def __str__(self) -> str:
-        return f'"{self.name}"' if self.name else str(self.value)
+_FEWEST_GREYS = 20  # up to this many values are always taken for labels
+_GREY_CHANGES = 0.65  # of a value's voxels differ from the voxel before them, at least, where the values are greys
+_NEAR_FULL_HEIGHT = 0.06  # of a blurred mask's height
+_SMALLEST_PLATEAU = 0.35  # of a blurred mask's inside is near its full height; a scan has no such plateau
+_OVERSHOOT = 1.5  # times a mask's height, which interpolation does not exceed
 
 
 @dataclass(frozen=True)
@@ -44,65 +38,58 @@ class LabelMap:
     grid: sitk.Image
     box: Box
     layers: list[np.ndarray]
-    structures: list[Structure]
+    structures: list[Segment]
 
     @classmethod
-    def read(cls, source: str | Path | sitk.Image, name: str) -> LabelMap:
-        volumes = read_volumes(source)
-        if not volumes.has_spacing:
+    def read(cls, source: str | Path | sitk.Image, name: str) -> "LabelMap":
+        frames = read_frames(source)
+        if not frames.has_spacing:
             raise InputError(f"{name} does not give its voxel size. Save it as NRRD or NIfTI with its voxel size.")
-        whole = [sitk.GetArrayViewFromImage(frame) for frame in volumes.frames]
+        whole = [sitk.GetArrayViewFromImage(frame) for frame in frames.images]
         box = bounding_box(whole[0] if len(whole) == 1 else np.logical_or.reduce(whole))
         # Copied, because before SimpleITK 2.6 a view does not keep its image alive.
         layers, values = zip(*(_whole_numbers(layer[box].copy(), name) for layer in whole), strict=True)
         if not any(values):
             raise InputError(f"{name} is empty: no voxel is labelled.")
-        structures = _segments(volumes.fields, values)
+        structures = read_segments(frames.segment_fields, values)
         if not structures and len(layers) > 1:
             raise InputError(f"{name} holds {len(layers)} volumes, and a label must be one. Save the organ's alone.")
-        structures = structures or [Structure(value) for value in values[0]]
-        if len(structures) > 1 and layers[0].size == whole[0].size and not volumes.fields and layers[0].all():
+        structures = structures or [Segment(value) for value in values[0]]
+        if len(structures) > 1 and layers[0].size == whole[0].size and not frames.segment_fields and layers[0].all():
             raise InputError(f"{name} has no background, which a label marks with 0. Is it a scan?")
-        return cls(name, volumes.frames[0], box, list(layers), structures)
+        return cls(name, frames.images[0], box, list(layers), structures)
 
     @property
     def is_binary(self) -> bool:
         """Whether its one value says only "inside", and names no structure of an atlas."""
         return len(self.structures) == 1 and self.structures[0].value in (1, 255)
 
-    def choose(self, label: Label) -> list[Structure]:
+    def choose(self, label: Label) -> list[Segment]:
         """The structures that make the organ."""
         wanted = label_parts(label)
+        listing = list_some(self.structures, _MOST_LISTED)
         if not wanted:
             if len(self.structures) > MOST_PARTS or not self._all_touch():
                 raise InputError(
-                    f"{self.name} marks separate structures. Choose the organ with --label: {self._list()}."
+                    f"{self.name} marks separate structures. Choose the organ with ",
+                    Parameter("label"),
+                    f": {listing}.",
                 )
             return self.structures
         matches = [self._matching(part) for part in wanted]
         # A case may lack one of the organ's values, as a liver with no tumour does. A missing name is a slip.
         missing = [str(part) for part, match in zip(wanted, matches, strict=True) if not match]
         if not any(matches) or not all(part.isdecimal() for part in missing):
-            raise InputError(f"{self.name} has no label {' or '.join(missing)}. It has: {self._list()}.")
+            raise InputError(f"{self.name} has no label {' or '.join(missing)}. It has: {listing}.")
         return [structure for match in matches for structure in match]
 
-    def cropped_mask(self, structures: list[Structure]) -> sitk.Image:
-        return mask_from_array(self._inside(structures), self.grid, tuple(side.start for side in self.box))
-
-    def mask(self, structures: list[Structure]) -> sitk.Image:
-        inside = np.zeros(self.grid.GetSize()[::-1], dtype=bool)
-        inside[self.box] = self._inside(structures)
-        return mask_from_array(inside, self.grid)
-
-    def _inside(self, structures: list[Structure]) -> np.ndarray:
-        inside = np.zeros(self.layers[0].shape, dtype=bool)
-        for structure in structures:
-            inside |= self.layers[structure.layer] == structure.value
+    def cropped_mask(self, structures: list[Segment]) -> sitk.Image:
+        inside = np.logical_or.reduce([self.layers[part.layer] == part.value for part in structures])
         if not inside.any():
             raise InputError(f"{self.name}: the segment {' and '.join(map(str, structures))} is empty.")
-        return inside
+        return mask_from_array(inside, self.grid, tuple(side.start for side in self.box))
 
-    def _matching(self, part: int | str) -> list[Structure]:
+    def _matching(self, part: int | str) -> list[Segment]:
         named = [s for s in self.structures if s.name.casefold() == str(part).strip().casefold()]
         if named and isinstance(part, str):
             return named
@@ -122,22 +109,27 @@ class LabelMap:
             joined = joined | apart.pop(index)
         return not apart
 
-    def _list(self) -> str:
-        more = len(self.structures) - _MOST_LISTED
-        return ", ".join(map(str, self.structures[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
-
 
 def read_mask(source: Any, label: Label = None) -> sitk.Image:
-    """The organ as 0 and 1, uncleaned: on the label map's grid or, for a mesh, on one fine enough for it.
+    """Read the organ as it was drawn, without cleaning it.
 
-    `label` is a value, a segment's name, or several. Without it every value is the organ, unless the values mark
-    separate structures.
+    Parameters
+    ----------
+    source : path, SimpleITK.Image or vtkPolyData
+        A label map, a Slicer segmentation or a closed mesh in LPS mm.
+    label : int, str or a sequence of them, optional
+        Values or segments' names. Without it every value is the organ, unless the values mark separate structures.
+
+    Returns
+    -------
+    SimpleITK.Image
+        0 and 1, on the label map's grid or, for a mesh, on one fine enough for it.
     """
     name = describe(source, "The label")
     if is_mesh(source):
         return voxelise(source, name)
     labels = LabelMap.read(source, name)
-    return labels.mask(labels.choose(label))
+    return mask_on_grid(labels.cropped_mask(labels.choose(label)), labels.grid)
 
 
 def is_mesh(source: Any) -> bool:
@@ -170,28 +162,13 @@ def _touch(one: np.ndarray, other: np.ndarray) -> bool:
     return bool((one & other).any()) or any((a[1:] & b[:-1]).any() or (a[:-1] & b[1:]).any() for a, b in pairs)
 
 
-def _segments(fields: dict[str, str], values: Sequence[list[int]]) -> list[Structure]:
-    """A Slicer segmentation's segments. Old files have a layer for each, and do not give its value."""
-    segments = []
-    for number in sorted(int(match[1]) for key in fields if (match := re.fullmatch(r"Segment(\d+)_ID", key))):
-        layer, value = (fields.get(f"Segment{number}_{key}", "") for key in ("Layer", "LabelValue"))
-        index = int(layer) if layer.isdecimal() else number if len(values) > 1 else 0
-        if index < len(values):
-            name = fields.get(f"Segment{number}_Name", "")
-            segments.append(Structure(int(value) if value.isdecimal() else max(values[index], default=1), index, name))
-    # A tool that edits the voxels may keep a description that no longer fits them.
-    described = {(segment.layer, segment.value) for segment in segments}
-    extra = [Structure(v, layer) for layer, found in enumerate(values) for v in found if (layer, v) not in described]
-    return segments + extra if segments else []
-
-
 def _whole_numbers(layer: np.ndarray, name: str) -> tuple[np.ndarray, list[int]]:
     """The layer as whole numbers, and those that are not zero. A blurred mask is cut at half its height."""
     if layer.dtype.kind == "f":
         layer = np.nan_to_num(layer, nan=0, posinf=0, neginf=0)
         rounded = np.rint(layer)
         if np.abs(layer - rounded).max() > _WHOLE_NUMBER:
-            return _sharpened(layer, 1 if layer.max() < 1.5 else 255, name)
+            return _sharpened(layer, 1 if layer.max() < _OVERSHOOT else 255, name)
         layer = rounded
     top = layer.max()
     if np.count_nonzero(layer == top) == np.count_nonzero(layer):
@@ -199,7 +176,7 @@ def _whole_numbers(layer: np.ndarray, name: str) -> tuple[np.ndarray, list[int]]
     marked = layer[layer != 0]
     is_byte = marked.dtype == np.uint8  # which can be counted, and that is quicker than sorting
     values = np.flatnonzero(np.bincount(marked)) if is_byte else np.unique(marked)
-    if len(values) > _MOST_VALUES or (len(values) > 20 and _are_greys(layer)):
+    if len(values) > _MOST_VALUES or (len(values) > _FEWEST_GREYS and _are_greys(layer)):
         return _sharpened(layer, 255, name)
     return layer, [int(value) for value in values]
 
@@ -209,13 +186,13 @@ def _are_greys(layer: np.ndarray) -> bool:
     rows = layer.reshape(-1, layer.shape[-1])[:: 1 + layer.size // 2**21]
     _, value = np.unique(rows[:, 1:].ravel(), return_inverse=True)
     changes = np.bincount(value, (rows[:, 1:] != rows[:, :-1]).ravel())
-    return bool(value.size and np.median(changes / np.bincount(value)) > 0.65)
+    return bool(value.size and np.median(changes / np.bincount(value)) > _GREY_CHANGES)
 
 
 def _sharpened(layer: np.ndarray, height: int, name: str) -> tuple[np.ndarray, list[int]]:
     inside = layer >= height / 2
-    sure = np.count_nonzero(np.abs(layer - np.float32(height)) <= 0.06 * height)
-    if layer.max() > 1.5 * height or not sure or sure < 0.35 * np.count_nonzero(inside):
+    sure = np.count_nonzero(np.abs(layer - np.float32(height)) <= _NEAR_FULL_HEIGHT * height)
+    if layer.max() > _OVERSHOOT * height or not sure or sure < _SMALLEST_PLATEAU * np.count_nonzero(inside):
         raise InputError(
             f"{name} holds grey values from {layer.min():.4g} to {layer.max():.4g}, and not labels. "
             "Is it a scan, or were several labels resampled with interpolation?"

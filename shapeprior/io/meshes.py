@@ -1,29 +1,47 @@
-"""Mesh files, with the space that they declare."""
+"""Mesh files, with the space that they declare. trimesh reads PLY, on which VTK can crash, and VTK does the rest."""
 
+import io
+import os
+import pkgutil
 import re
-import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
-from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringArray, vtkStringOutputWindow
+from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringArray, vtkStringOutputWindow
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkStaticCleanPolyData, vtkTriangleFilter
 
 from shapeprior.errors import InputError
-from shapeprior.geometry.affines import RAS_TO_LPS, transform_points
+from shapeprior.geometry.affines import swap_ras_lps
 from shapeprior.geometry.surfaces import make_polygons, make_surface, points_of, triangles_of
+from shapeprior.io.damage import damaged, reading
 from shapeprior.io.formats import MESH_EXTENSIONS, extension
-from shapeprior.io.integrity import damaged, reading
-from shapeprior.io.native import plain_name
-from shapeprior.io.ply import parse_ply
 
 MOST_MESH_BYTES = 2**31
 _SAME_POINT = 1e-5  # of the mesh's diagonal
 _FARTHEST = 1e9  # mm
-_DECLARATION = "SPACE=LPS"  # as Slicer writes and reads it
-_STL_HEADER, _STL_TRIANGLE = 84, 50
+_DECLARATION = "ShapePrior output. SPACE=LPS"  # as Slicer writes and reads it
+_STL_HEADER = 84  # bytes, of which the last four count the triangles
+_STL_TRIANGLE = 50  # bytes
+_PLY_POINT = 12  # bytes, as VTK writes them
+_PLY_TRIANGLE = 13
+_PLY_ERRORS = (ValueError, LookupError, TypeError, UnboundLocalError)  # the last if the faces' list is misnamed
+# By name, because each of VTK's modules is slow to import.
+_READERS = {
+    ".stl": "vtkmodules.vtkIOGeometry:vtkSTLReader",
+    ".obj": "vtkmodules.vtkIOGeometry:vtkOBJReader",
+    ".vtk": "vtkmodules.vtkIOLegacy:vtkDataSetReader",
+    ".vtp": "vtkmodules.vtkIOXML:vtkXMLPolyDataReader",
+}
+_WRITERS = {
+    ".stl": "vtkmodules.vtkIOGeometry:vtkSTLWriter",
+    ".ply": "vtkmodules.vtkIOPLY:vtkPLYWriter",
+    ".vtp": "vtkmodules.vtkIOXML:vtkXMLPolyDataWriter",
+}
 
 
 def read_surface(source: str | Path | vtkPolyData) -> vtkPolyData:
@@ -33,106 +51,96 @@ def read_surface(source: str | Path | vtkPolyData) -> vtkPolyData:
     path = Path(source)
     if extension(path) not in MESH_EXTENSIONS:
         raise InputError(f"{path} is not in a known mesh format. Use STL, PLY, OBJ, VTK or VTP.")
-    with reading(path, "a mesh"):
+    with reading(path), np.errstate(all="ignore"):
         if path.stat().st_size > MOST_MESH_BYTES:
             raise InputError(f"{path} is larger than the limit for a mesh, {MOST_MESH_BYTES:,} bytes. Decimate it.")
         content = path.read_bytes()
         if not _is_whole(content, extension(path)):
             raise damaged(path, "it does not start or end as its format does")
-        stored = make_polygons(*parse_ply(content)) if extension(path) == ".ply" else _read_with_vtk(path)
+        stored = _read_ply(content, path) if extension(path) == ".ply" else _read_with_vtk(path)
         surface = _tidied(stored, str(path))
     declared = stored.GetFieldData().GetAbstractArray("SPACE")
     if declared.GetValue(0) == "RAS" if declared else b"SPACE=RAS" in content[:1000]:
-        return make_surface(transform_points(RAS_TO_LPS, points_of(surface)), triangles_of(surface))
+        return make_surface(swap_ras_lps(points_of(surface)), triangles_of(surface))
     return surface
 
 
-def save_surface(surface: vtkPolyData, path: Path) -> None:
-    """Raises InputError if the file is incomplete: VTK does not always notice a full disk."""
+def write_mesh(surface: vtkPolyData, path: Path) -> None:
     declared = vtkPolyData()
     declared.CopyStructure(surface)
-    declared.GetPointData().ShallowCopy(surface.GetPointData())
-    space = vtkStringArray()
-    space.SetName("SPACE")
-    space.InsertNextValue("LPS")
-    declared.GetFieldData().AddArray(space)
-    writer = _writer(extension(path))
-    writer.SetInputData(declared)
-    writer.SetFileName(str(path))
-    writer.Write()
-    with reading(path, "a mesh"):
-        content = path.read_bytes()
-        if writer.GetErrorCode() or not _is_whole(content, extension(path)):
-            raise damaged(path, "it was not written to its end")
-        if extension(path) == ".ply" and surface.GetNumberOfPoints():
-            parse_ply(content)
-
-
-def _writer(suffix: str) -> Any:
-    if suffix == ".vtp":
-        from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
-
-        return vtkXMLPolyDataWriter()
-    if suffix == ".ply":
-        from vtkmodules.vtkIOPLY import vtkPLYWriter
-
-        writer = vtkPLYWriter()
-        writer.AddComment(_DECLARATION)
+    writer = pkgutil.resolve_name(_WRITERS[extension(path)])()
+    if extension(path) == ".vtp":
+        declared.GetPointData().ShallowCopy(surface.GetPointData())
+        space = vtkStringArray()
+        space.SetName("SPACE")
+        space.InsertNextValue("LPS")
+        declared.GetFieldData().AddArray(space)
     else:
-        from vtkmodules.vtkIOGeometry import vtkSTLWriter
+        writer.SetFileTypeToBinary()
+        (writer.AddComment if extension(path) == ".ply" else writer.SetHeader)(_DECLARATION)
+    writer.SetInputData(declared)
+    writer.SetFileName(os.fsencode(path))
+    with _vtk_messages():
+        writer.Write()
+    content = path.read_bytes()  # VTK does not always notice a full disk
+    ply_length = _PLY_POINT * surface.GetNumberOfPoints() + _PLY_TRIANGLE * surface.GetNumberOfPolys()
+    is_short_ply = extension(path) == ".ply" and len(content.partition(b"end_header\n")[2]) < ply_length
+    if writer.GetErrorCode() or is_short_ply or not _is_whole(content, extension(path)):
+        raise OSError("it came out incomplete. Is the disk full?")
 
-        writer = vtkSTLWriter()
-        writer.SetHeader(f"ShapePrior output. {_DECLARATION}")
-    writer.SetFileTypeToBinary()
-    return writer
 
+def _read_ply(content: bytes, path: Path) -> vtkPolyData:
+    from trimesh.exchange.ply import load_ply
 
-def _reader(suffix: str) -> Any:
-    if suffix == ".vtp":
-        from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
-
-        return vtkXMLPolyDataReader()
-    if suffix == ".vtk":
-        from vtkmodules.vtkIOLegacy import vtkDataSetReader
-
-        return vtkDataSetReader()
-    from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkSTLReader
-
-    return vtkOBJReader() if suffix == ".obj" else vtkSTLReader()
+    with reading(path, "PLY (a binary one must not mix triangles with other faces)", _PLY_ERRORS):
+        mesh = load_ply(io.BytesIO(content), fix_texture=False, skip_materials=True)
+        points = np.asarray(mesh.get("vertices", ()), float).reshape(-1, 3)
+        faces = np.asarray(mesh.get("faces", ()), np.int64)
+    return make_polygons(points, np.full(len(faces), faces.shape[-1]), faces.ravel())
 
 
 def _read_with_vtk(path: Path) -> vtkPolyData:
-    reader = _reader(extension(path))
-    usual, complaints = vtkOutputWindow.GetInstance(), vtkStringOutputWindow()
-    vtkOutputWindow.SetInstance(complaints)  # the readers report there, and return what they have
-    try:
-        with plain_name(path, extension(path)) as name:
-            reader.SetFileName(name)
-            reader.Update()
-    finally:
-        vtkOutputWindow.SetInstance(usual)
+    reader = pkgutil.resolve_name(_READERS[extension(path)])()
+    reader.SetFileName(os.fsencode(path))
+    with _vtk_messages() as messages:
+        reader.Update()
     stored = reader.GetOutput()
-    if stored is None or re.search("error", complaints.GetOutput().replace(name, ""), re.IGNORECASE):
+    if stored is None or re.search("error", str(messages.GetOutput()).replace(str(path), ""), re.IGNORECASE):
         raise damaged(path, "it cannot be read as a mesh")
     if stored.IsA("vtkImageData"):
         raise InputError(f"{path} holds voxels, in a format with no orientation. Save it as NRRD or NIfTI.")
-    if not stored.IsA("vtkPolyData"):
-        from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
+    if stored.IsA("vtkPolyData"):
+        return stored
+    outside = _filtered(pkgutil.resolve_name("vtkmodules.vtkFiltersGeometry:vtkGeometryFilter")(), stored)
+    outside.SetFieldData(stored.GetFieldData())
+    return outside
 
-        outside = _filtered(vtkGeometryFilter(), stored)
-        outside.SetFieldData(stored.GetFieldData())
-        return outside
-    return stored
+
+@contextmanager
+def _vtk_messages() -> Iterator[vtkStringOutputWindow]:
+    """Collect what VTK would print. Its readers raise nothing: they complain, and return what they have."""
+    usual_window = vtkOutputWindow.GetInstance()
+    usual_verbosity = vtkLogger.GetCurrentVerbosityCutoff()
+    vtkOutputWindow.SetInstance(messages := vtkStringOutputWindow())
+    vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
+    try:
+        yield messages
+    finally:
+        vtkLogger.SetStderrVerbosity(usual_verbosity)
+        vtkOutputWindow.SetInstance(usual_window)
 
 
 def _is_whole(content: bytes, suffix: str) -> bool:
-    """VTK returns part of a short STL file."""
+    """The libraries return part of a file that was cut short."""
     if suffix == ".stl":
         if content.lstrip()[:5].lower() == b"solid" and b"endsolid" in content[-1000:].lower():
             return True
-        claimed = struct.unpack("<I", content[80:_STL_HEADER].rjust(4, b"\xff"))[0]
+        claimed = int.from_bytes(content[_STL_HEADER - 4 : _STL_HEADER], "little")
         return len(content) >= _STL_HEADER + _STL_TRIANGLE * claimed
-    if suffix == ".vtk":  # it crashes on a version that is no number
+    if suffix == ".ply" and b"format ascii" in content[:100]:
+        header, _, body = content.partition(b"end_header")
+        return len(body.strip().splitlines()) >= sum(map(int, re.findall(rb"\nelement \w+ (\d+)", header)))
+    if suffix == ".vtk":  # VTK crashes on a version that is no number
         return bool(re.match(rb"# vtk DataFile Version \d\.\d\s", content))
     return b"</VTKFile>" in content[-1000:] if suffix == ".vtp" else bool(content)
 

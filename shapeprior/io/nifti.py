@@ -1,171 +1,160 @@
-"""NIfTI, Analyze and FreeSurfer's MGZ.
+"""NIfTI and its relatives, Analyze and FreeSurfer's MGZ, through nibabel.
 
-SimpleITK reads the plain NIfTI file. It refuses sheared ones, turns NaN into 0, prefers the qform to some sforms
-and has no reader for MGZ, so nibabel, which is slower, reads the rest.
+nibabel is given open streams, because it would choose the format and the compression by the name's exact spelling,
+and stop before gzip's checksum.
 """
 
 import gzip
 import logging
 import math
-from contextlib import ExitStack
+import zlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
+from nibabel.freesurfer.mghformat import MGHError, MGHHeader
+from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
 
-from shapeprior.errors import InputError
-from shapeprior.geometry.affines import RAS_TO_LPS
-from shapeprior.geometry.grids import GRID_TOLERANCE, index_to_lps, voxels_apart
+from shapeprior.geometry.affines import RAS_TO_LPS, affine
+from shapeprior.geometry.grids import GRID_TOLERANCE, index_to_lps, shear, voxels_apart
+from shapeprior.io.damage import check_room, check_size, damaged, reading
 from shapeprior.io.formats import extension, stem
-from shapeprior.io.integrity import check_room, check_size, damaged, gzip_vouches, is_gzip, reading
-from shapeprior.io.native import is_plain, plain_name
-from shapeprior.io.volumes import Volumes, flat_error, frames_from_array, open_with_itk
+from shapeprior.io.frames import Frames, check_matrix, images_from_array
 
-_log = logging.getLogger(__name__)
-_KIND = "NIfTI, Analyze or MGZ"
+_ERRORS = (
+    OSError,
+    EOFError,
+    zlib.error,
+    HeaderDataError,
+    WrapStructError,
+    MGHError,
+    KeyError,
+    ValueError,
+    OverflowError,
+)
 _MM_PER_UNIT_CODE = {1: 1e3, 3: 1e-3}
 _SPACE_UNIT_BITS = 7
+_SCANNER = 1  # the code of a form in scanner coordinates
+_HALF_TURN = 1e-7  # NIfTI's reference library takes a quaternion's real part for 0 if its square is below this
+_ROUNDING_IN_TEXT = 2e-3  # a direction matrix printed with three decimals
+
+_warn_once = cache(logging.getLogger(__name__).warning)  # training reads each scan several times
+nib.imageglobals.logger.setLevel(logging.CRITICAL)  # it would print each repair of a header
 
 
-def read_nifti(path: Path) -> Volumes:
-    with reading(path, _KIND):
-        image = _read_plain(path)
-        if image is not None:
-            return Volumes([image])
-        volumes, doubt = _read_with_nibabel(path)
-    if doubt:
-        _warn_once(f"{path} {doubt}")
-    return volumes
+def read_nifti(path: Path) -> Frames:
+    return _read(path, path, (nib.Nifti1Header, nib.Nifti2Header))
 
 
-@cache
-def _warn_once(message: str) -> None:
-    _log.warning(message)
+def read_pair(path: Path) -> Frames:
+    """A .hdr with its .img, from the name of either. The header is NIfTI's or Analyze's."""
 
-
-def _read_plain(path: Path) -> sitk.Image | None:
-    """The image, if SimpleITK provably reads it as it is stored."""
-    gzipped = is_gzip(path)
-    # Given x.nii.gz, ITK takes the voxels of an x.nii beside it.
-    if not (is_plain(path) and path.name.endswith(".nii.gz" if gzipped else ".nii")) or (
-        gzipped and path.with_suffix("").exists()
-    ):
-        return None
-    try:
-        reader = open_with_itk(str(path), "NiftiImageIO", path)
-        if not _has_plain_header(reader):
-            return None
-        start = int(float(reader.GetMetaData("vox_offset")))
-        check_room(
-            path, start + math.prod(reader.GetSize()) * int(reader.GetMetaData("bitpix")) // 8, compressed=gzipped
-        )
-        if not gzipped and reader.GetPixelID() in (sitk.sitkFloat32, sitk.sitkFloat64):
-            return None  # no checksum would tell of a NaN
-        image = reader.Execute()
-    except RuntimeError:
-        return None
-    if gzipped:
-        with gzip.open(path) as stream:
-            return image if gzip_vouches(path, sitk.GetArrayViewFromImage(image), stream.read(start)) else None
-    return image
-
-
-def _has_plain_header(reader: sitk.ImageFileReader) -> bool:
-    def number(key: str) -> float:
-        return float(reader.GetMetaData(key))
-
-    if reader.GetDimension() != 3 or reader.GetNumberOfComponents() != 1 or min(reader.GetSpacing()) <= 0:
-        return False
-    if number("scl_slope") not in (0, 1) or number("scl_inter") != 0:
-        return False
-    if int(number("xyzt_units")) & _SPACE_UNIT_BITS in _MM_PER_UNIT_CODE:
-        return False
-    if number("sform_code") <= 0:
-        return number("qform_code") > 0
-    sform = np.array([*(reader.GetMetaData(f"srow_{axis}").split() for axis in "xyz"), (0, 0, 0, 1)], dtype=float)
-    return voxels_apart(index_to_lps(reader), RAS_TO_LPS @ sform, reader.GetSize()) < GRID_TOLERANCE
-
-
-def _read_with_nibabel(path: Path) -> tuple[Volumes, str]:
-    """The volumes, and what the user should know about their position."""
-    import nibabel as nib
-
-    nib.imageglobals.logger.setLevel(logging.CRITICAL)  # it reports each repair of a header
-    paths = _pair(path) if extension(path).startswith((".hdr", ".img")) else {"image": path}
-    header_path, voxel_path = paths.get("header", path), paths["image"]
-    with ExitStack() as files:
-        streams = {role: files.enter_context(_open(file)) for role, file in paths.items()}
-        kind = _nibabel_class(path, streams.get("header", streams["image"]), paired="header" in paths)
-        if kind is nib.MGHImage:  # its header's reader goes on to the end of the voxels
-            check_size(path, np.frombuffer(streams["image"].read(20), ">i4")[1:].tolist())
-        holders = {role: nib.FileHolder(fileobj=stream) for role, stream in streams.items()}
-        if kind is nib.Spm2AnalyzeImage:
-            holders["mat"] = nib.FileHolder(filename="")  # SPM's side file, which Slicer ignores too
-        stored = kind.from_file_map(holders, mmap=False)
-        voxels = _voxels(stored.dataobj, voxel_path)
-        while streams["image"].read(2**20):  # gzip tests its checksum at the end
-            pass
-    if kind is nib.MGHImage:
-        return Volumes(frames_from_array(voxels, RAS_TO_LPS @ stored.affine, path)), ""
-    matrix, doubt = _position(stored.header, header_path)
-    return Volumes(frames_from_array(voxels, matrix, path)), doubt
-
-
-def _open(path: Path) -> Any:
-    return gzip.open(path) if is_gzip(path) else open(path, "rb")
-
-
-def _pair(path: Path) -> dict[str, Path]:
     def beside(wanted: str) -> Path:
         found = (file for file in sorted(path.parent.iterdir()) if stem(file) == stem(path))
         return next((file for file in found if extension(file).startswith(wanted)), path.with_name(stem(path) + wanted))
 
-    return {"header": beside(".hdr"), "image": beside(".img")}
+    return _read(beside(".hdr"), beside(".img"), (nib.Nifti1Header, nib.Nifti2Header, nib.Spm2AnalyzeHeader))
 
 
-def _nibabel_class(path: Path, header_stream: Any, *, paired: bool) -> Any:
-    import nibabel as nib
-
-    if extension(path) in (".mgz", ".mgh"):
-        return nib.MGHImage
-    start = header_stream.read(nib.Nifti2Header.sizeof_hdr)
-    header_stream.seek(0)
-    kinds = (nib.Nifti1Pair, nib.Nifti2Pair, nib.Spm2AnalyzeImage) if paired else (nib.Nifti1Image, nib.Nifti2Image)
-    for kind in kinds:
-        if kind.header_class.may_contain_header(start):
-            return kind
-    raise damaged(path, "it does not start with a NIfTI header")
+def read_mgz(path: Path) -> Frames:
+    block = _header_bytes(path)
+    with reading(path, "MGZ", _ERRORS):
+        header = MGHHeader(block)
+        index_to_ras = header.get_affine()
+    return Frames(images_from_array(_voxels(header, path, header.get_data_offset()), RAS_TO_LPS @ index_to_ras, path))
 
 
-def _voxels(stored: Any, path: Path) -> np.ndarray:
-    """Scaled, and indexed [frame, z, y, x]."""
-    shape = [int(count) for count in stored.shape]
-    check_size(path, shape)
-    if len(shape) < 3:
-        raise flat_error(path)
-    if stored.dtype.kind not in "iuf":
-        raise InputError(f"{path} holds colours or complex numbers, and one real number per voxel is needed.")
-    check_room(path, stored.offset + math.prod(shape) * stored.dtype.itemsize, compressed=is_gzip(path))
-    voxels = stored.get_unscaled()
-    if (stored.slope, stored.inter) != (1, 0):
-        voxels = voxels.astype(np.float32)
-        voxels *= stored.slope
-        voxels += stored.inter
-    return voxels.T.reshape(-1, *shape[2::-1])
+def write_nifti(mask: sitk.Image, path: Path) -> None:
+    index_to_ras = RAS_TO_LPS @ index_to_lps(mask)
+    image = nib.Nifti1Image(np.asarray(sitk.GetArrayViewFromImage(mask)).T, index_to_ras)
+    image.set_sform(index_to_ras, code="scanner")
+    # ITK opens the file only if it has a qform, which cannot hold a shear: give one where it is nearly right.
+    image.set_qform(index_to_ras, code="scanner" if shear(mask) < _ROUNDING_IN_TEXT else "unknown")
+    image.header.set_xyzt_units("mm")
+    with gzip.GzipFile(path, "wb", compresslevel=1, mtime=0) if path.suffix == ".gz" else open(path, "wb") as stream:
+        image.to_stream(stream)
 
 
-def _position(header: Any, header_path: Path) -> tuple[np.ndarray, str]:
-    has_sform, has_qform = (header.get(code, 0) > 0 for code in ("sform_code", "qform_code"))
-    if not (has_sform or has_qform):
+def _read(path: Path, voxel_path: Path, header_classes: tuple[Any, ...]) -> Frames:
+    block = _header_bytes(path)
+    header_class = next((kind for kind in header_classes if kind.may_contain_header(block)), None)
+    if header_class is None:
+        raise damaged(path, "it does not start with a NIfTI header")
+    with reading(path, "NIfTI", _ERRORS):
+        header = header_class(block[: header_class.sizeof_hdr], check=False)
+        signed_spacing = header["pixdim"][1:4].astype(float)  # the repairs drop the signs
+        header.check_fix()
+        offset = max(header.get_data_offset(), header.single_vox_offset if voxel_path == path else 0)
+    voxels = _voxels(header, voxel_path, offset)
+    if header.get("sform_code", 0) > 0 or header.get("qform_code", 0) > 0:
+        matrix = RAS_TO_LPS @ _index_to_ras(header, path)
+    else:
         # Slicer's guess, so that labels drawn there fit the scan and the mask overlays it there.
-        with plain_name(header_path, extension(header_path)) as name:
-            guess = index_to_lps(open_with_itk(name, "NiftiImageIO", header_path))
-        return guess, "does not say how the patient lay. It is placed as Slicer places it: check left and right."
-    matrix = RAS_TO_LPS @ (header.get_sform() if has_sform else header.get_qform())
-    doubt = ""
-    if has_sform and has_qform and voxels_apart(RAS_TO_LPS @ header.get_qform(), matrix, header.get_data_shape()) > 1:
-        doubt = "gives two different positions. Its sform is used, as in FSL and SPM; Slicer may show its qform."
-    matrix[:3] *= _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) & _SPACE_UNIT_BITS, 1)
-    return matrix, doubt
+        matrix = np.diag([*np.where(signed_spacing == 0, 1, signed_spacing), 1])
+        _warn_once(f"{path} does not say how the patient lay. It is placed as Slicer places it: check left and right.")
+    matrix[:3] *= _MM_PER_UNIT_CODE.get(int(header.get("xyzt_units", 0)) & _SPACE_UNIT_BITS, 1)
+    return Frames(images_from_array(voxels, matrix, path))
+
+
+def _index_to_ras(header: Any, path: Path) -> np.ndarray:
+    """The sform, or else the qform. Its last digits follow ITK, which combines images only if they agree to 1e-6."""
+    qfac, *spacing = header["pixdim"][:4].astype(float)
+    vector = np.array([header[f"quatern_{part}"] for part in "bcd"], float)
+    squared = 1 - vector @ vector
+    rotation = nib.quaternions.quat2mat([np.sqrt(squared) if squared > _HALF_TURN else 0, *vector])
+    qform = affine(rotation * spacing * (1, 1, qfac), np.array([header[f"qoffset_{axis}"] for axis in "xyz"]))
+    if header["sform_code"] <= 0:
+        return qform
+    sform = header.get_sform()
+    check_matrix(sform, path)
+    apart = voxels_apart(sform, qform, header["dim"][1:].tolist()) if header["qform_code"] > 0 else np.nan
+    if apart > 1:
+        _warn_once(
+            f"{path} gives two different positions. Its sform is used, as in FSL and SPM; Slicer may show its qform."
+        )
+    is_near_tie = apart < GRID_TOLERANCE and header["sform_code"] != _SCANNER and not np.allclose(sform, qform, rtol=0)
+    if is_near_tie and str(path).isprintable():
+        # ITK's choice between two forms this close turns on the signs in an SVD, so only ITK can tell it.
+        reader = sitk.ImageFileReader()
+        reader.SetFileName(str(path))
+        with suppress(RuntimeError):  # where ITK cannot open the scan, there is nothing to agree with
+            reader.ReadImageInformation()
+            by_itk = RAS_TO_LPS @ index_to_lps(reader)
+            sform = by_itk if voxels_apart(sform, by_itk, reader.GetSize()) < GRID_TOLERANCE else sform
+    lengths = np.linalg.norm(sform[:3, :3], axis=0)
+    sform[:3, :3] *= spacing / lengths if np.allclose(lengths, spacing, atol=0) else 1
+    return sform
+
+
+def _open(path: Path) -> Any:
+    with open(path, "rb") as file:  # not by the name: browsers unpack a download and keep its name
+        return (gzip.open if file.read(2) == b"\x1f\x8b" else open)(path, "rb")
+
+
+def _header_bytes(path: Path) -> bytes:
+    with reading(path, "an image", _ERRORS), _open(path) as stream:
+        return stream.read(nib.Nifti2Header.sizeof_hdr)  # the longest
+
+
+def _voxels(header: Any, path: Path, offset: int) -> np.ndarray:
+    """Scaled, and indexed [..., z, y, x]."""
+    with reading(path, "an image", _ERRORS):
+        shape, dtype, (slope, intercept) = header.get_data_shape(), header.get_data_dtype(), header.get_slope_inter()
+    check_size(path, shape)
+    with _open(path) as stream:
+        length = offset + math.prod(map(int, shape)) * dtype.itemsize
+        check_room(path, length, compressed=isinstance(stream, gzip.GzipFile))
+        with reading(path, "an image", _ERRORS):
+            voxels = nib.volumeutils.array_from_file(tuple(map(int, shape)), dtype, stream, offset, mmap=False)
+            while stream.read(2**20):  # gzip tests its checksum at the end
+                pass
+    if (slope not in (None, 1) or intercept) and dtype.kind in "iuf":
+        voxels = voxels.astype(np.float32)
+        voxels *= slope
+        voxels += intercept or 0
+    return voxels.T

@@ -1,17 +1,26 @@
-"""Points: reading Slicer's lists, and naming a position for a person."""
+"""Slicer's point lists."""
 
 import csv
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from shapeprior.errors import InputError
-from shapeprior.io.integrity import reading
-from shapeprior.io.volumes import millimetres_per
+from shapeprior.geometry.affines import swap_ras_lps
+from shapeprior.io.damage import reading
+from shapeprior.io.frames import millimetres_per
 
-_TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
+# Old files give the space as a number.
+_TO_LPS: dict[str, Callable] = {
+    "LPS": np.asarray,
+    "1": np.asarray,
+    "RAS": swap_ras_lps,
+    "0": swap_ras_lps,
+}
+_ERRORS = (ValueError, LookupError, TypeError, AttributeError, csv.Error)  # from a field that is missing or malformed
 
 
 def read_named_points(path: str | Path) -> tuple[list[str], np.ndarray]:
@@ -20,7 +29,7 @@ def read_named_points(path: str | Path) -> tuple[list[str], np.ndarray]:
     parse = {".json": _from_json, ".fcsv": _from_fcsv}.get(path.suffix.lower())
     if parse is None:
         raise InputError(f"{path} is not a Slicer point list. Use a .mrk.json or .fcsv file.")
-    with reading(path, "a Slicer point list"):
+    with reading(path, "a Slicer point list", _ERRORS):
         named = parse(path.read_text(encoding="utf-8-sig", errors="replace"), path)
         points = np.array([point for _, point in named], dtype=float).reshape(len(named), 3)
     if not len(points):
@@ -38,9 +47,9 @@ def _from_json(text: str, path: Path) -> list[tuple[str, np.ndarray]]:
     for markup in content["markups"]:
         unit = markup.get("coordinateUnits", "mm")  # a name, or a code that starts with one
         scale = millimetres_per(unit if isinstance(unit, str) else unit[0], path)
-        to_lps = scale * np.array(_TO_LPS[markup.get("coordinateSystem", "LPS").upper()])
+        to_lps = _TO_LPS[markup.get("coordinateSystem", "LPS").upper()]
         named += [
-            (str(point.get("label", "")), to_lps * np.array(point["position"], dtype=float).reshape(3))
+            (str(point.get("label", "")), scale * to_lps(np.array(point["position"], dtype=float).reshape(3)))
             for point in markup.get("controlPoints", ())
             if point.get("positionStatus", "defined") == "defined"
         ]
@@ -51,4 +60,4 @@ def _from_fcsv(text: str, path: Path) -> list[tuple[str, np.ndarray]]:
     declared = re.search(r"CoordinateSystem\s*=\s*(\w+)", text)
     to_lps = _TO_LPS[declared[1].upper() if declared else "RAS"]
     rows = csv.reader(line for line in text.splitlines() if line.strip(", ") and not line.lstrip('"').startswith("#"))
-    return [("".join(row[11:12]), np.array(row[1:4], dtype=float).reshape(3) * to_lps) for row in rows]
+    return [("".join(row[11:12]), to_lps(np.array(row[1:4], dtype=float).reshape(3))) for row in rows]

@@ -1,86 +1,81 @@
-"""TIFF stacks, as one file or as a folder of slices. They have no voxel size."""
+"""TIFF stacks, as one file or as a folder of slices, through tifffile. They have no voxel size."""
 
+import logging
 import re
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+import imagecodecs  # noqa: F401  (without it, tifffile fails on LZW as it does on damage)
 import numpy as np
-import SimpleITK as sitk
+import tifffile
 
 from shapeprior.errors import InputError
-from shapeprior.io.integrity import check_size, damaged, reading
-from shapeprior.io.native import plain_name
-from shapeprior.io.volumes import Volumes, flat_error, frames_from_array, open_with_itk
+from shapeprior.io.damage import TOO_SHORT, check_size, damaged, reading
+from shapeprior.io.frames import Frames, flat_error, images_from_array
 
-_BIG_TIFF = 43
+_ERRORS = (ValueError, struct.error, RuntimeError, OSError, TypeError, LookupError, ArithmeticError)
+_BOTTOM_UP = 4  # the value of the tag Orientation
 
-
-def read_tiff(path: Path) -> Volumes:
-    return _stack(_read_pages(path), path)
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it would print what our message says
 
 
-def read_tiff_slices(folder: Path, files: Sequence[Path]) -> Volumes:
+def read_tiff(path: Path) -> Frames:
+    voxels = _read_pages(path)
+    if len(voxels) == 1:
+        raise flat_error(path)
+    return Frames(images_from_array(voxels, np.eye(4), path), has_spacing=False)
+
+
+def read_tiff_slices(folder: Path, files: Sequence[Path]) -> Frames:
     """The slices in the order of the last number in their names."""
-    numbers = [int(re.findall(r"\d+", "0 " + file.stem)[-1]) for file in files]
-    steps = np.diff(sorted(numbers))
+    numbered = sorted((int(re.findall(r"\d+", "0 " + file.stem)[-1]), file) for file in files)
+    steps = np.diff([number for number, _ in numbered])
     if len(set(steps)) > 1 or not steps.all():
-        at = sorted(numbers)[int(np.argmax(steps) if steps.all() else np.argmin(steps))]
+        at, _ = numbered[int(np.argmax(steps) if steps.all() else np.argmin(steps))]
         raise InputError(f"{folder}: the numbers of the TIFF slices skip or repeat after {at}.")
-    ordered = [file for _, file in sorted(zip(numbers, files, strict=True))]
-    first = _read_pages(ordered[0])
-    check_size(folder, (*first.shape[:0:-1], len(files)))
-    voxels = np.empty((len(files), *first.shape[1:]), first.dtype)
-    for index, file in enumerate(ordered):
-        page = _read_pages(file)
-        if page.shape != (1, *first.shape[1:]) or page.dtype != first.dtype:
+    first = _read_pages(numbered[0][1])[0]
+    check_size(folder, (*first.shape[::-1], len(files)))
+    voxels = np.empty((len(files), *first.shape), first.dtype)
+    for index, (_, file) in enumerate(numbered):
+        pages = _read_pages(file)
+        if pages.shape != (1, *first.shape) or pages.dtype != first.dtype:
             raise InputError(f"{file} is not one slice of the same size and type as the others in its folder.")
-        voxels[index] = page[0]
-    return _stack(voxels, folder)
+        voxels[index] = pages[0]
+    return Frames(images_from_array(voxels, np.eye(4), folder), has_spacing=False)
 
 
 def is_single_slice(path: Path) -> bool:
-    try:
-        with reading(path, "TIFF"):
-            return _count_pages(path) == 1
-    except InputError:
-        return False  # reported when it is read
-
-
-def _stack(voxels: np.ndarray, path: Path) -> Volumes:
-    if len(voxels) == 1:
-        raise flat_error(path)
-    return Volumes(frames_from_array(voxels[None], np.eye(4), path), has_spacing=False)
+    # Damage is reported when the file is read.
+    with suppress(InputError), reading(path, "TIFF", _ERRORS), tifffile.TiffFile(path) as tiff:
+        return len(tiff.pages) == 1
+    return False
 
 
 def _read_pages(path: Path) -> np.ndarray:
-    with reading(path, "TIFF"):
-        _count_pages(path)
-        with plain_name(path, path.suffix) as name:
-            image = open_with_itk(name, "TIFFImageIO", path).Execute()
-    voxels = sitk.GetArrayFromImage(image).reshape(
-        -1, image.GetHeight(), image.GetWidth(), image.GetNumberOfComponentsPerPixel()
-    )
-    if voxels.shape[-1] >= 3 and (voxels[..., 1:3] != voxels[..., :1]).any():
-        raise InputError(f"{path} is in colour, and grey values are needed.")
-    return voxels[..., 0]
-
-
-def _count_pages(path: Path) -> int:
-    """Follow the chain of pages to its end. ITK stops at a broken link and returns the pages before it."""
-    with open(path, "rb") as file:
-        order = {b"II": "<", b"MM": ">"}[file.read(2)]
-
-        def read(code: str) -> int:
-            return struct.unpack(order + code, file.read(struct.calcsize(order + code)))[0]
-
-        count, link, entry_length, first_link = ("Q", "Q", 20, 8) if read("H") == _BIG_TIFF else ("H", "I", 12, 4)
-        file.seek(first_link)
-        pages: set[int] = set()
-        while page := read(link):
-            if page in pages:
-                raise damaged(path, "its pages run in a circle")
-            pages.add(page)
-            file.seek(page)
-            file.seek(read(count) * entry_length, 1)
-        return len(pages)
+    """Grey values, indexed [page, y, x]."""
+    with reading(path, "TIFF", _ERRORS), tifffile.TiffFile(path) as tiff:
+        # tifffile returns the pages before a broken link, and zeros for strips that are missing.
+        pages = [
+            page for page in (tiff.pages[index].aspage() for index in range(len(tiff.pages))) if not page.is_reduced
+        ]
+        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+        if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
+            raise damaged(path, "it ends before its last page")
+        first = pages[0]
+        check_size(path, (first.imagewidth, first.imagelength, len(pages) * first.samplesperpixel))
+        for page in pages:
+            ends = np.add(page.dataoffsets, page.databytecounts)
+            if len(ends) < np.prod(page.chunked) or ends.max() > tiff.filehandle.size:
+                raise damaged(path, TOO_SHORT)
+            if page.shape != first.shape or page.dtype != first.dtype:
+                raise InputError(f"{path} holds pages of different sizes or types.")
+        pixels = tiff.asarray(key=[page.index for page in pages]).reshape(len(pages), *first.shape)
+    if "S" in first.axes:
+        samples = np.moveaxis(pixels, 1 + first.axes.index("S"), 0)
+        if len(samples) >= 3 and (samples[1:3] != samples[0]).any():
+            raise InputError(f"{path} is in colour, and grey values are needed.")
+        pixels = samples[0]
+    pixels = pixels.astype({"bool": np.uint8, "float16": np.float32}.get(pixels.dtype.name, pixels.dtype), copy=False)
+    return pixels[:, ::-1] if first.tags.valueof("Orientation") == _BOTTOM_UP else pixels

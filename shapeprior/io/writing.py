@@ -1,10 +1,8 @@
 """Writing outputs whole or not at all, and never over an input."""
 
-from __future__ import annotations
-
 import os
+import pkgutil
 import secrets
-import shutil
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,10 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shapeprior.errors import InputError, Parameter
-from shapeprior.io.formats import MASK_OUTPUTS, SURFACE_OUTPUTS, extension, is_dicom
-from shapeprior.io.native import quiet, scratch_folder
+from shapeprior.io.formats import FORMAT_OF, MASK_OUTPUTS, SURFACE_OUTPUTS, extension, is_dicom
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a command checks its outputs before it loads these
     import SimpleITK as sitk
     from vtkmodules.vtkCommonDataModel import vtkPolyData
 
@@ -44,7 +41,7 @@ def check_output(path: str | Path, *, overwrite: bool, inputs: Iterable[Any] = (
         raise _unwritable(path, error) from error
 
 
-def check_format(path: str | Path, allowed: Sequence[str] = MASK_OUTPUTS) -> None:
+def check_format(path: str | Path, allowed: Sequence[str]) -> None:
     if extension(path) not in allowed:
         raise InputError(
             f"{path} cannot be written: its name must end in {', '.join(allowed[:-1])} or {allowed[-1]}, "
@@ -75,37 +72,45 @@ def whole_file(path: str | Path) -> Iterator[Path]:
 
 
 def write_mask(
-    mask: sitk.Image, path: str | Path, *, name: str = "", colour: Sequence[float] | None = None, terminology: str = ""
+    mask: "sitk.Image",
+    path: str | Path,
+    *,
+    name: str = "",
+    colour: Sequence[float] | None = None,
+    terminology: str = "",
 ) -> None:
-    """Write the voxels and their grid, and nothing else from any header. A .seg.nrrd also describes its segment."""
-    from shapeprior.io.mask_files import save_mask, segment_fields
+    """Write a mask's voxels and their grid, and nothing else from any header. An existing file is replaced.
+
+    Parameters
+    ----------
+    mask : SimpleITK.Image
+        Whatever is not 0 is written as 1.
+    path : path
+        Ending in one of `formats.MASK_OUTPUTS`.
+    name, colour, terminology : optional
+        The segment's name, its RGB from 0 to 1 and its entry from `terminology.terminology`, for a .seg.nrrd.
+    """
+    import SimpleITK as sitk
+
+    from shapeprior.geometry.masks import mask_from_array
+    from shapeprior.io.segments import describe_segment
 
     check_format(path, MASK_OUTPUTS)
-    fields = segment_fields(mask, name, colour, terminology) if extension(path) == ".seg.nrrd" else {}
-    with _staged(Path(path)) as staged:
-        save_mask(mask, staged, fields)
+    bare = mask_from_array(sitk.GetArrayViewFromImage(mask), mask)
+    if extension(path) == ".seg.nrrd":
+        describe_segment(bare, name, colour, terminology)
+    write = pkgutil.resolve_name(FORMAT_OF[extension(path)].writer)
+    with whole_file(path) as temporary:
+        write(bare, temporary)
 
 
-def write_surface(surface: vtkPolyData, path: str | Path) -> None:
+def write_surface(surface: "vtkPolyData", path: str | Path) -> None:
     """Write a surface that declares itself LPS. A .vtp keeps the values on its points."""
-    from shapeprior.io.meshes import save_surface
+    from shapeprior.io.meshes import write_mesh
 
     check_format(path, SURFACE_OUTPUTS)
-    with _staged(Path(path)) as staged:
-        save_surface(surface, staged)
-
-
-@contextmanager
-def _staged(path: Path) -> Iterator[Path]:
-    """A plain name for ITK and VTK, whose slow writing then leaves nothing beside the output if it is killed."""
-    with whole_file(path) as temporary, scratch_folder() as folder:
-        staged = folder / f"output{extension(path)}"
-        try:
-            with quiet():
-                yield staged
-        except (RuntimeError, InputError) as error:
-            raise OSError(f"it came out incomplete. Is the disk that holds {folder.parent} full?") from error
-        shutil.copyfile(staged, temporary)
+    with whole_file(path) as temporary:
+        write_mesh(surface, temporary)
 
 
 def _is_part_of(path: Path, source: Path) -> bool:
