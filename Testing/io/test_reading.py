@@ -297,13 +297,25 @@ def test_headers_that_claim_too_much_are_refused_under_a_memory_cap(tmp_path):
     assert all("shorter than its header says" in message for message in messages[4:]), messages
 
 
-def test_plain_files_need_no_slow_import(tmp_path):
-    paths = [save(scan(), tmp_path / name) for name in ("a.nii.gz", "b.nrrd")]
-    paths.append(save(scan(np.float32), tmp_path / "c.nii.gz"))
+@pytest.mark.parametrize(
+    ("suffix", "expected"),
+    [(".nrrd", ["nrrd"]), (".mha", []), (".nii.gz", ["nibabel", "pydicom"])],  # nibabel imports pydicom itself
+)
+def test_a_format_loads_its_own_library_and_no_other_slow_one(tmp_path, suffix, expected):
     script = """if True:
         import sys
         import shapeprior.datasets.cases, shapeprior.io.reading as reading, shapeprior.io.writing as writing
-        for path in sys.argv[1:]:
-            writing.write_mask(reading.read_image(path) > 100, path)
-        print([name for name in ("vtkmodules", "nibabel", "pydicom", "scipy", "numba") if name in sys.modules])"""
-    assert subprocess.check_output([sys.executable, "-c", script, *paths], text=True).strip() == "[]"
+        writing.write_mask(reading.read_image(sys.argv[1]) > 100, sys.argv[1])
+        print(*sys.modules)"""
+    path = save(scan(), tmp_path / f"a{suffix}")
+    loaded = subprocess.check_output([sys.executable, "-c", script, path], text=True).split()
+    slow = ["nibabel", "nrrd", "pydicom", "tifffile", "trimesh", "vtkmodules", "numba", "scipy.ndimage", "scipy.linalg"]
+    assert [name for name in slow if name in loaded] == expected
+
+
+def test_names_and_outputs_need_only_the_standard_library():
+    script = """if True:
+        import sys
+        sys.modules["numpy"] = sys.modules["SimpleITK"] = None
+        import shapeprior.io.formats, shapeprior.io.outputs, shapeprior.io.terminology, shapeprior.io.writing"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
