@@ -1,6 +1,5 @@
 """Reading the organ out of a label map, a Slicer segmentation or a mesh."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,7 @@ from shapeprior.geometry.voxels import Box, bounding_box
 from shapeprior.io.formats import MESH_EXTENSIONS, extension
 from shapeprior.io.reading import describe, read_frames
 from shapeprior.io.segments import Segment, read_segments
-
-Label = int | str | Sequence[int | str] | None  # the organ: a value, a segment's name, or several
+from shapeprior.io.terminology import Label
 
 MOST_PARTS = 4  # values that touch are one organ up to this number, and an atlas beyond it
 _MOST_VALUES = 1500  # more than any atlas has

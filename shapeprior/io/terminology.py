@@ -1,4 +1,8 @@
-"""Slicer's terminology entry for a segment. The standard library only."""
+"""How a segment is named: by the user, and by Slicer's terminology entry. The standard library only."""
+
+from collections.abc import Sequence
+
+Label = int | str | Sequence[int | str] | None  # the organ: a value, a segment's name, or several
 
 _SIDES = {"left": "SCT^7771000^Left", "right": "SCT^24028007^Right"}
 _TISSUE = "SCT^85756007^Tissue"
