@@ -13,8 +13,7 @@ from shapeprior.extension.scene.segments import reference_grid, segments_of
 from shapeprior.extension.scene.volumes import array_of, is_a, shift, volume_voxels
 from shapeprior.extension.worker.exchange import MeshArrays, VoxelArrays
 from shapeprior.geometry.affines import box_corners, transform_points
-
-Label = int | str | Sequence[int | str] | None
+from shapeprior.io.terminology import Label
 
 LABEL_NODE_TYPES = ("vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode", "vtkMRMLModelNode")
 
