@@ -4,7 +4,7 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 from shapeprior.geometry.affines import MIRROR
-from shapeprior.geometry.components import fill_cavities
+from shapeprior.geometry.components import fill_cavities, label_components
 from shapeprior.geometry.conversion import mask_from_field, to_working_grid
 from shapeprior.geometry.distances import signed_distance
 from shapeprior.geometry.grids import mirrored_image
@@ -62,3 +62,34 @@ def test_cavities_are_filled_and_tunnels_kept():
     hollow = solid.copy()
     hollow[4, 4, 4] = False
     assert np.array_equal(fill_cavities(hollow), solid)
+
+
+@pytest.mark.parametrize("turn", [(0, 0, 0.3), (0.2, -0.1, 0.15)])
+def test_turning_an_oblique_scan_onto_the_working_grid_does_not_blur_it(turn):
+    grid = sitk.Image((31, 31, 31), sitk.sitkFloat32)
+    grid.SetDirection(Rotation.from_rotvec(turn).as_matrix().ravel())
+    centre = positions(grid).mean((0, 1, 2), float)
+    blob = to_working_grid(holding(np.exp(-0.5 * ((positions(grid) - centre) ** 2).sum(-1) / 2.5**2), grid), 1.0)
+    offsets = blob.positions(np.ones(blob.shape, bool)) - centre
+    # Linear interpolation alone would add 1/6 to the variance along each axis that is turned.
+    assert np.average(offsets**2, axis=0, weights=blob.array.ravel()) == pytest.approx([2.5**2] * 3, abs=0.04)
+
+
+def test_a_missing_voxel_of_an_oblique_scan_spoils_only_the_voxels_that_touch_it():
+    grid = sitk.Image((15, 15, 15), sitk.sitkFloat32)
+    grid.SetDirection(Rotation.from_rotvec((0.2, -0.1, 0.15)).as_matrix().ravel())
+    values = np.ones((15, 15, 15))
+    values[7, 7, 7] = np.nan
+    turned = to_working_grid(holding(values, grid), 1.0)
+    missing = turned.positions(np.isnan(turned.array))
+    assert 0 < np.linalg.norm(missing - grid.TransformIndexToPhysicalPoint((7, 7, 7)), axis=1).max() < np.sqrt(3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_components_and_cavities_agree_with_simpleitk(seed):
+    inside = np.random.default_rng(seed).random((9, 12, 7)) < (0.15, 0.3, 0.5, 0.7, 0.9)[seed]
+    image = sitk.GetImageFromArray(inside.astype(np.uint8))
+    for diagonal in (False, True):
+        expected = np.bincount(voxels(sitk.ConnectedComponent(image, diagonal)).astype(int).ravel())[1:]
+        assert sorted(label_components(inside, diagonal=diagonal)[1][1:]) == sorted(expected)
+    assert np.array_equal(fill_cavities(inside), voxels(sitk.BinaryFillhole(image)) > 0)

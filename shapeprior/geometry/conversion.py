@@ -8,7 +8,7 @@ import SimpleITK as sitk
 from shapeprior.geometry.affines import affine, box_corners
 from shapeprior.geometry.grids import centre_of, index_range, index_to_lps
 from shapeprior.geometry.masks import mask_from_array
-from shapeprior.geometry.resampling import average, averaging_weights, warp
+from shapeprior.geometry.resampling import average, averaging_weights, sharpening_weights, warp
 from shapeprior.geometry.volume import Volume
 from shapeprior.threads import chunks
 
@@ -40,7 +40,7 @@ def to_working_grid(
 
     voxels = sitk.GetArrayViewFromImage(image)
     weights = [averaging_weights(count, step, spacing) for count, step in zip(voxels.shape, steps, strict=True)]
-    cubic = average(voxels, weights, prepare).T
+    cubic = _sharpened_where_oblique(average(voxels, weights, prepare), direction).T
     half = (np.array(cubic.shape) - 1) * spacing / 2
     reach = np.round(np.abs(direction) @ half / (spacing / 2)) * (spacing / 2)
     grid = Volume.covering(centre - reach, centre + reach, spacing)
@@ -67,3 +67,17 @@ def mask_from_field(field: Volume, reference: sitk.Image) -> sitk.Image:
         slab_to_field = part_to_field @ affine(np.eye(3), np.array([slab.start, 0, 0]))
         part[slab] = warp(field.array, slab_to_field, part[slab].shape, -1.0) > 0
     return mask_from_array(mask, reference)
+
+
+def _sharpened_where_oblique(voxels: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """Prepares cubic voxels [z, y, x] for being turned. The blur of that would shrink a small organ's outline."""
+    # An axis is oblique if it drifts by over half a voxel across the scan.
+    drifts = np.sqrt(np.abs(1 - (direction**2).max(axis=0)))[::-1] * max(voxels.shape)
+    if drifts.max() < 0.5:
+        return voxels
+    weights = [
+        sharpening_weights(count) if drift >= 0.5 else np.eye(count, dtype=np.float32)
+        for count, drift in zip(voxels.shape, drifts, strict=True)
+    ]
+    sharp = np.clip(average(voxels, weights), np.fmin.reduce(voxels, None), np.fmax.reduce(voxels, None))
+    return np.where(np.isnan(sharp), voxels, sharp)  # a missing voxel does not take its neighbours with it

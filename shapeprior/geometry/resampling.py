@@ -23,6 +23,16 @@ def averaging_weights(count: int, step: float, new_step: float, blur: float = 0.
     return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 
+def sharpening_weights(count: int) -> np.ndarray:
+    """(count, count) weights that cancel, on average, the blur of linear interpolation between the voxels.
+
+    That blur has a variance of 1/6 voxel², and this filter one of -1/6.
+    """
+    second_difference = np.eye(count, k=-1) + np.eye(count, k=1)
+    second_difference -= np.diag(second_difference.sum(1))
+    return (np.eye(count) - second_difference / 12).astype(np.float32)
+
+
 def average(
     array: np.ndarray, weights: list[np.ndarray], prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
 ) -> np.ndarray:
@@ -42,7 +52,7 @@ def _banded(weights: np.ndarray | None, count: int = 0) -> tuple[np.ndarray, np.
     if weights is None:
         return np.arange(count), np.ones((count, 1), np.float32)
     width = np.count_nonzero(weights, axis=1).max()
-    first = np.minimum((weights > 0).argmax(1), weights.shape[1] - width)
+    first = np.minimum((weights != 0).argmax(1), weights.shape[1] - width)
     return first, np.take_along_axis(weights, first[:, None] + np.arange(width), 1)
 
 
@@ -59,13 +69,13 @@ def _average_planes(
                 row[i] = 0
             for tap in range(row_weights.shape[1]):
                 weight, source = row_weights[j, tap], planes[plane, first_row[j] + tap]
-                if weight > 0:
+                if weight != 0:
                     for i in range(len(row)):
                         row[i] += weight * source[i]
             for i in range(len(first)):
                 total = np.float32(0)
                 for tap in range(weights.shape[1]):
-                    if weights[i, tap] > 0:
+                    if weights[i, tap] != 0:
                         total += weights[i, tap] * row[first[i] + tap]
                 means[plane, j, i] = total
     return means
