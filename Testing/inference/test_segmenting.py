@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 import shapeprior
 from shapeprior import InputError, NotFoundError
 from shapeprior.appearance import preprocessing
+from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.grids import index_to_lps, set_index_to_lps
 from shapeprior.geometry.surfaces import points_of, surface_to_mask
 from shapeprior.synthetic import make_case
@@ -61,9 +62,9 @@ def test_an_oblique_file_far_from_the_origin_gives_the_same_mask(model, kind, su
     sitk.WriteImage(oblique, tmp_path / f"scan{suffix}")
     mask = model.segment(tmp_path / f"scan{suffix}").mask
     assert index_to_lps(mask) == pytest.approx(matrix, abs=1e-3)
-    # The scan was interpolated to make this file, which shows in an organ as small as the bean.
-    least = 0.98 if kind == "bean" else 0.99
-    assert dice(sitk.Resample(sitk.Cast(mask, sitk.sitkFloat32), image) > 0.5, model.segment(image).mask) >= least
+    # The straight scan's outline is drawn on the same voxels, since resampling a mask has an error of its own.
+    (straight,) = model.segment(image)._basis.organs
+    assert dice(mask, mask_from_field(straight.field, mask)) >= 0.99
 
 
 def test_the_same_seed_gives_the_same_mask_and_the_scan_is_untouched(model, kind):
