@@ -6,8 +6,10 @@ import SimpleITK as sitk
 
 import shapeprior
 from shapeprior import NotFoundError
+from shapeprior.geometry.grids import mirrored_image
 from shapeprior.model.catalogue import bundled, read_card
 from Testing import alterations as alter
+from Testing import anatomy
 
 
 def case(data, organ, name):
@@ -25,6 +27,21 @@ def test_each_is_small_and_has_a_whole_card(name):
     card = read_card(name)
     assert bundled()[name].stat().st_size <= 10_000_000
     assert all((card.data, card.credit, card.licence, card.suits, card.accuracy, card.failures, card.sct_code))
+
+
+def test_the_liver_in_a_drawn_abdomen():
+    model = shapeprior.load_model("liver")
+    image, truth = anatomy.abdomen_ct(model)
+    assert shapeprior.score(model.segment(image).mask, truth).dice > 0.93
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_the_hippocampus_and_its_side_in_a_drawn_crop(side):
+    model = shapeprior.load_model("hippocampus")
+    image, truth = (one if side == "left" else mirrored_image(one) for one in anatomy.hippocampus_t1(model))
+    result = model.segment(image)
+    assert result.side == side
+    assert shapeprior.score(result.mask, truth).dice > 0.7  # the drawing has no border with the amygdala
 
 
 @pytest.mark.parametrize("change", [alter.unchanged, alter.hospital_ct, alter.half_outside, alter.resected])

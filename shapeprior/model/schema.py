@@ -62,7 +62,7 @@ APPEARANCE = Nullable(Record(Appearance, {
         "calibrated": ("calibrated", FLAG),
     })),
     "usual_score": ("usual_score", number(0.01, 100)),
-    "organ_levels": ("levels", Items(number(-1, 3), 2, 2)),
+    "organ_levels": ("levels", Items(number(-2, 4), 2, 2)),
     "organ_spread": ("spread", number(0, 1e3)),
 }))  # fmt: skip
 
@@ -130,7 +130,7 @@ def check_model(model: TrainedModel) -> None:
 def _check_ball_prior(prior: BallPrior, radius: float) -> None:
     space = prior.space
     require(space.modes.shape == (len(space.variances), space.mean.size - 3), "the modes", "of the mean's balls")
-    require(radius / 24 < prior.spacing < radius / 8, "the prior's spacing", "1/24 to 1/8 of the organ's radius")
+    require(radius / 32 < prior.spacing < radius / 6, "the prior's spacing", "1/32 to 1/6 of the organ's radius")
     thickest = space.size * space.mean[:, 3].max()
     require(radius / 20 < thickest < 1.5 * radius, "the balls", "of the organ's size")
 
@@ -139,7 +139,7 @@ def _check_level_set_prior(prior: LevelSetPrior, radius: float) -> None:
     mean = prior.space.mean
     require(prior.space.modes.shape == (len(prior.variances), *mean.shape), "the modes", "on the mean's grid")
     require(prior.variances.min() > 0, "the modes' variances", "positive")
-    require(radius / 24 < mean.spacing < radius / 8, "the prior's spacing", "1/24 to 1/8 of the organ's radius")
+    require(radius / 32 < mean.spacing < radius / 6, "the prior's spacing", "1/32 to 1/6 of the organ's radius")
 
 
 def _check_appearance(appearance: Appearance, radius: float) -> None:
@@ -153,6 +153,8 @@ def _check_appearance(appearance: Appearance, radius: float) -> None:
     spacing = Preprocessing.spacing_for(detector.radius, preprocessing.spacing)
     expected = spacing, Detector.spacing_for(detector.radius, spacing)
     require(all(map(math.isclose, sizes, expected)), "the networks' spacings", "those that the organ's radius gives")
+    voxels = 2 * detector.voting_volume / spacing**3  # it is a median of counts of working voxels
+    require(math.isclose(voxels, round(voxels)), "the working spacing", "the one that the detector was trained at")
 
     widths = detector.widths
     expected_layers = [(inputs + 1, outputs) for inputs, outputs in zip(widths, widths[1:], strict=False)]
