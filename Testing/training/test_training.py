@@ -163,7 +163,9 @@ def turned_ellipsoid(at, rng):
 def test_long_thin_organs_and_scans_in_any_pose(organ):
     images, masks = zip(*(phantom(organ, seed) for seed in range(7)), strict=True)
     model = shapeprior.train_balls(masks[:6], images[:6], balls=20, effort=0.06)
-    assert dice(model.segment(images[6]).mask, masks[6]) > 0.9
+    result = model.segment(images[6])
+    assert dice(result.mask, masks[6]) > 0.93
+    assert result.side is None  # the two ends of a tube are not a left and a right one
 
 
 def test_among_like_structures_a_point_chooses_and_without_one_none_is_chosen(bean_model):

@@ -22,6 +22,7 @@ LEAST_SCORE = 0.35  # of what the training scans get. Other anatomy stays well b
 _INSIDE, _VOTER, _TO_CENTRE = 0, 1, slice(2, 5)
 _VOXELS_PER_RADIUS = SimpleNamespace(fewest=4.5, most=12)  # enough to find an organ; the segmenter draws it
 _SIDE_BY_SIDE = 1.5  # a pair lies this many radii apart from left to right, and this many times as far as otherwise
+_RADIUS_PER_VOTER_SD = 1.7  # as for a ball, whose voters fill 1.3 radii
 _NETWORK = SimpleNamespace(
     hidden_widths=(192, 128, 64),  # small, since it is run all over the scan
     rejected=-3,  # a logit; below it, one network is enough to rule a voxel out
@@ -85,6 +86,11 @@ class Detector:
     def widths(self) -> tuple[int, ...]:
         """Of a network's layers, from its features to its outputs."""
         return (len(self.stencil.offsets) + 1, *_NETWORK.hidden_widths, _TO_CENTRE.stop)
+
+    @property
+    def half_width(self) -> float:
+        """The organ's radius in mm, or more if it is long from left to right, so that its two ends are no pair."""
+        return max(self.radius, _RADIUS_PER_VOTER_SD * float(self.voters[:, 0].std()))
 
     def detect(self, scan: PreparedScan, around: np.ndarray | None = None, count: int = 3) -> list[Detection]:
         """Find the centres on which the most votes agree.

@@ -95,7 +95,7 @@ def detect_organs(model: TrainedModel, image: sitk.Image, side: str | None, near
     fine, detector = appearance.preprocessing, appearance.detector
     is_large = fine.needs_coarse_search(image)
     scan = _prepare(image, replace(fine, spacing=detector.stencil.spacing) if is_large else fine)
-    candidates = _choose(model, _detect_both_ways(model.card, appearance, scan, near), detector.radius, side, near)
+    candidates = _choose(model, _detect_both_ways(model.card, appearance, scan, near), detector.half_width, side, near)
     return [_at_full_resolution(one, image, appearance) for one in candidates] if is_large else candidates
 
 
@@ -154,19 +154,20 @@ def _detect(
 
 
 def _are_one_organ(detector: Detector, first: Candidate, second: Candidate) -> bool:
-    """Whether they lie within two standard deviations of the organ's own extent: votes spread along a long one."""
-    shift = mirror_if(first.mirrored, first.position - second.position)
-    return bool(shift @ np.linalg.solve(np.cov(detector.voters.T), shift) < 2**2)
+    """Whether either lies within two standard deviations of the other's extent: votes spread along a long organ."""
+    precision = np.linalg.inv(np.cov(detector.voters.T))
+    shifts = [mirror_if(candidate.mirrored, first.position - second.position) for candidate in (first, second)]
+    return any(shift @ precision @ shift < 2**2 for shift in shifts)
 
 
 def _choose(
-    model: TrainedModel, candidates: list[Candidate], radius: float, side: str | None, near: np.ndarray | None
+    model: TrainedModel, candidates: list[Candidate], half_width: float, side: str | None, near: np.ndarray | None
 ) -> list[Candidate]:
     """The best candidate, or the one at the user's point, and its twin if that is wanted."""
     card = model.card
     best = candidates[0] if near is None else min(candidates, key=lambda one: np.linalg.norm(one.position - near))
     twin = next(
-        (one for one in candidates if card.paired and are_side_by_side(best.position, one.position, radius)), None
+        (one for one in candidates if card.paired and are_side_by_side(best.position, one.position, half_width)), None
     )
     rivals = [one for one in candidates if one.score > _RIVAL_SCORE * best.score and one is not twin]
     if near is None and len(rivals) > 1:

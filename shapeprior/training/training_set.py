@@ -101,7 +101,7 @@ class TrainingSet:
             centre = case.overview.centre
             for found in detector.detect(case.overview.scan.mirrored(), count=1):
                 twin = found.centre * MIRROR
-                if found.score > LEAST_SCORE * usual_score and are_side_by_side(centre, twin, detector.radius):
+                if found.score > LEAST_SCORE * usual_score and are_side_by_side(centre, twin, detector.half_width):
                     sides.append("left" if centre[0] > twin[0] else "right")
                 if found.score > _SYMMETRIC_SCORE * usual_score and np.linalg.norm(twin - centre) < detector.radius:
                     symmetric += 1
