@@ -197,7 +197,12 @@ def test_ply_with_mixed_faces_and_colours(tmp_path, binary):
     writer = vtkPLYWriter()
     writer.SetDataByteOrderToBigEndian()
     writer.SetColorModeToUniformCellColor()
-    ours = read_surface(write(source.GetOutput(), tmp_path / "a.ply", binary, writer))
+    path = write(source.GetOutput(), tmp_path / "a.ply", binary, writer)
+    if binary:
+        with pytest.raises(InputError, match="must not mix triangles with other faces"):
+            read_surface(path)
+        return
+    ours = read_surface(path)
     expected = read_surface(source.GetOutput())
     assert len(triangles_of(ours)) == len(triangles_of(expected))
     assert signed_volume(ours) == pytest.approx(signed_volume(expected), rel=1e-4)
