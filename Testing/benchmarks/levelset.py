@@ -21,7 +21,7 @@ from shapeprior.geometry.distances import as_one_solid
 from shapeprior.geometry.volume import Volume
 from shapeprior.priors.levelset.evolution import evolve
 from shapeprior.priors.levelset.moments import SCALINGS, Moments, alignments
-from shapeprior.priors.levelset.prior import PAPER_ROUNDS
+from shapeprior.priors.levelset.prior import INTENSITY_ROUNDS
 from shapeprior.threads import serial_blas
 from Testing import alterations
 from Testing.benchmarks.commands import timed_command
@@ -126,13 +126,13 @@ def terms():
     for case, model in livers():
         (image, truth), prior = scan("liver", case), model.trained.prior
         with serial_blas():
-            problem = prior.paper_problem(
+            problem = prior.contour_problem(
                 model.trained.appearance.preprocessing(image), model.trained.appearance.levels, None
             )
             fields = {"initial contour alone": problem.start.with_array(problem.start.array - 0.5)}
             for name in ("no term", "region", "edge", "shape"):
                 weights = prior.weights if name == "no term" else replace(prior.weights, **{name: 0.0})
-                fields[f"{name} off"] = as_one_solid(evolve(prior.space, problem, weights, PAPER_ROUNDS).refined)
+                fields[f"{name} off"] = as_one_solid(evolve(prior.space, problem, weights, INTENSITY_ROUNDS).refined)
         for name, field in fields.items():
             rows.setdefault(name, []).append(dice(mask_from_field(field, image), truth))
     for name, scores in rows.items():

@@ -15,7 +15,7 @@ import numpy as np
 from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.distances import as_one_solid
 from shapeprior.priors.levelset.evolution import evolve
-from shapeprior.priors.levelset.prior import PAPER_ROUNDS
+from shapeprior.priors.levelset.prior import INTENSITY_ROUNDS
 from shapeprior.threads import serial_blas
 from Testing.benchmarks.study_data import hippocampi
 from Testing.benchmarks.trained import dice, hippocampus_model, liver_fold, liver_model, run, scan, segmented
@@ -73,7 +73,7 @@ def contours():
     def prepared(case):
         image, truth = scan("liver", case)
         working = appearance.preprocessing(image)
-        problem = prior.paper_problem(working, appearance.levels, None)
+        problem = prior.contour_problem(working, appearance.levels, None)
         return peer_contours.Task.of(problem, working, prior.space), truth
 
     def to_mask(field, truth):
@@ -81,7 +81,7 @@ def contours():
 
     def ours(task):
         with serial_blas():
-            return evolve(prior.space, task.problem, prior.weights, PAPER_ROUNDS).refined
+            return evolve(prior.space, task.problem, prior.weights, INTENSITY_ROUNDS).refined
 
     tuning = [prepared(case) for case in spread([row["case"] for row in rows if row["has_image"] == "1"], 2)]
     cases = [prepared(case) for case in spread(tested, OPTIONS.livers)]

@@ -72,7 +72,7 @@ def test_edges_attract_whichever_side_is_brighter(surroundings):
 
 def test_the_initial_contour_takes_the_organ_and_not_its_lookalike(lobe_model):
     model, (image, truth) = shapeprior.load_model(lobe_model), make_case("lobe", 30)
-    start = model.trained.prior.paper_problem(
+    start = model.trained.prior.contour_problem(
         model.trained.appearance.preprocessing(image), model.trained.appearance.levels, None
     ).start
     assert dice(start.array, occupancy(truth, 3.0).resample_to(start, fill=0.0).array > 0.5) > 0.85

@@ -39,7 +39,7 @@ def _learn_level_set(
         for case in report.part(0.1, 0.3).each(cases, "Choosing the weights"):
             number = next((number for number, shape in enumerate(shapes) if shape is case.shape), None)
             with suppress(NotFoundError):  # the paper's first guess fails on this scan whatever the weights
-                problem = prior.paper_problem(case.detail.scan, scans.levels, case.detail.centre)
+                problem = prior.contour_problem(case.detail.scan, scans.levels, case.detail.centre)
                 tuning.append(levelset.TuningCase(number, problem, case.detail.organ))
     if tuning:
         prior = replace(prior, weights=levelset.choose_weights(aligned, options.modes, tuning, report.part(0.3, 1)))

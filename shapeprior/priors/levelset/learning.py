@@ -14,7 +14,7 @@ from shapeprior.geometry.volume import Volume
 from shapeprior.geometry.voxels import dice, equivalent_radius
 from shapeprior.priors.levelset.evolution import ContourProblem, Weights, evolve
 from shapeprior.priors.levelset.moments import SCALINGS, Moments, alignments
-from shapeprior.priors.levelset.prior import PAPER_ROUNDS, LevelSetPrior
+from shapeprior.priors.levelset.prior import INTENSITY_ROUNDS, LevelSetPrior
 from shapeprior.priors.levelset.space import AlignedShapes, MapSpace, best_alignment, truncated_distances
 from shapeprior.priors.shapes import TrainingShape, most_typical, subsample
 from shapeprior.progress import Reporter
@@ -108,7 +108,7 @@ def choose_weights(aligned: AlignedShapes, modes: int, cases: Sequence[TuningCas
     def accuracy(space: MapSpace, case: TuningCase, weights: Weights) -> float:
         report(len(scores) / trials, "Choosing the weights")
         try:
-            contour = evolve(space, case.problem, weights, rounds=PAPER_ROUNDS[:1]).refined  # coarse, for speed
+            contour = evolve(space, case.problem, weights, rounds=INTENSITY_ROUNDS[:1]).refined  # coarse, for speed
         except NotFoundError:
             return 0.0
         return dice(contour.resample_to(case.truth, fill=-1.0).array > 0, case.truth.array > 0.5)

@@ -26,7 +26,7 @@ from shapeprior.progress import Reporter
 # Learned log-odds mean the same for every organ, so these need no tuning. They already weigh the edges.
 EVIDENCE_WEIGHTS = Weights(region=1.0, edge=0.0, shape=1.0, smoothing=0.5)
 # Coarse, then fine. Learned evidence starts the contour where it belongs; region growing does not.
-EVIDENCE_ROUNDS, PAPER_ROUNDS = (1, 1), (6, 1)
+EVIDENCE_ROUNDS, INTENSITY_ROUNDS = (1, 1), (6, 1)
 # In organ radii: the room left around a click, and around the initial contour for the parts that it missed.
 CLICK_MARGIN, CONTOUR_MARGIN = 4, 0.7
 # The organ's standard deviation is widened by this factor, and to at least this intensity, since the initial contour
@@ -105,9 +105,9 @@ class LevelSetPrior:
         # Region growing finds the organ unaided, unless it must be told which of several alike to take.
         near = problem.centre if problem.is_chosen else None
         weights = self.weights if problem.energy == "region" else replace(self.weights, region=0.0)
-        return evolve(self.space, self.paper_problem(problem.scan, levels, near), weights, PAPER_ROUNDS, report)
+        return evolve(self.space, self.contour_problem(problem.scan, levels, near), weights, INTENSITY_ROUNDS, report)
 
-    def paper_problem(
+    def contour_problem(
         self, scan: PreparedScan, levels: tuple[float, float] | None, near: np.ndarray | None
     ) -> ContourProblem:
         """The initial contour and the region and edge terms, from a scan's intensities after nonlinear diffusion.
