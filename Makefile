@@ -6,20 +6,24 @@ RUN := .venv/$(BIN)
 SLICER := .venv-slicer/$(BIN)
 SLICER_TESTS := Testing/extension
 
-.PHONY: demo test test-package test-extension check models benchmarks
+.PHONY: demo test test-quick test-package test-extension check docs models benchmarks
 
 demo: .venv/installed
 	$(RUN)/shapeprior demo --overwrite -o demo
 
 test: test-package test-extension
 
+# Without the tests that train or are slow, and with the two suites side by side.
+test-quick:
+	$(MAKE) -j2 test PYTEST_OPTIONS=--quick
+
 test-package: .venv/test-installed
-	$(RUN)/python -m pytest $(addprefix --ignore=,$(SLICER_TESTS))
+	$(RUN)/python -m pytest $(PYTEST_OPTIONS) $(addprefix --ignore=,$(SLICER_TESTS))
 
 # Its own cache of compiled code lets `make -j2 test` run both at once.
 test-extension: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-slicer/compiled
 test-extension: .venv-slicer/installed
-	$(SLICER)/python -m pytest $(SLICER_TESTS) Testing/io/test_writing.py
+	$(SLICER)/python -m pytest $(PYTEST_OPTIONS) $(SLICER_TESTS) Testing/io/test_writing.py
 
 check: .venv/test-installed
 	$(RUN)/ruff check .
@@ -27,10 +31,14 @@ check: .venv/test-installed
 	$(RUN)/mypy
 	$(RUN)/lint-imports
 
+docs: .venv/installed
+	$(RUN)/python -m Testing.manual.api_reference
+
 models: .venv/installed
 	$(RUN)/python -m Testing.bundled_models
 
 benchmarks: .venv/installed
+	$(RUN)/python -m Testing.benchmarks.bundled
 	$(RUN)/python -m Testing.benchmarks.balls
 	$(RUN)/python -m Testing.benchmarks.levelset
 	$(RUN)/python -m Testing.benchmarks.trust

@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from shapeprior.errors import InputError, NotFoundError, ShapePriorError
-
-__version__ = "0.1.0"
+from shapeprior.version import __version__ as __version__
 
 __all__ = [
     "InputError",

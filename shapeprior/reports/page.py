@@ -8,9 +8,9 @@ from html import escape
 from pathlib import Path
 from typing import TextIO
 
-from shapeprior import __version__
 from shapeprior.formatting import four_digits
 from shapeprior.io.writing import whole_file
+from shapeprior.version import __version__
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en">

@@ -10,17 +10,23 @@ from packaging.requirements import Requirement
 # The project's dependencies, less VTK and SimpleITK, which are Slicer's own. numpy and scipy come again, since numba
 # may need other versions than Slicer has.
 REQUIREMENTS = (
+    "beautifulsoup4>=4.12",
     "cma>=4.0",
+    "imagecodecs>=2024.9.22",
     "joblib>=1.4",
     "matplotlib>=3.8",
     "nibabel>=5.2",
     "numba>=0.60",
     "numpy>=2.0",
+    "openpyxl>=3.1",
     "pydicom>=3.0",
+    "pynrrd>=1.1",
     "scikit-learn>=1.5",
     "scipy>=1.13",
     "threadpoolctl>=3.5",
+    "tifffile>=2024.8.30",
     "tqdm>=4.66",
+    "trimesh>=4.5",
 )
 
 
