@@ -8,26 +8,19 @@ import numpy as np
 
 import shapeprior
 from shapeprior.io.tables import read_table
-from Testing.benchmarks.balls import BRAINS, SIDES
-from Testing.benchmarks.study_data import data_folder, hippocampi
-from Testing.benchmarks.trained import dice, files, liver_files, scan
+from Testing.benchmarks.bundled import brain_dice, crop_dice, hippocampus_split
+from Testing.benchmarks.study_data import data_folder
+from Testing.benchmarks.trained import files, liver_files, scan
 
 FOLDER = Path(shapeprior.__file__).parent / "model" / "bundled"
 DECATHLON = "Medical Segmentation Decathlon (Antonelli et al., Nature Communications 13:4128, 2022)"
 
 
 def hippocampus():
-    person = hippocampi()[2]
-    held_out = sorted(set(person.values()), key=int)[2::5]
-    training, testing = ([case for case in person if (person[case] in held_out) == out] for out in (False, True))
+    training, _ = hippocampus_split()
     sources = (files("hippocampus", kind, training) for kind in ("labels", "images"))
     model = shapeprior.train_balls(*sources, name="hippocampus", side="left", effort=1.6)
-    crops = [dice(model.segment(image), truth) for image, truth in (scan("hippocampus", case) for case in testing)]
-    brains = [
-        dice(side, labels == SIDES[side.side])
-        for image, labels in (scan("brain", case) for case in BRAINS)
-        for side in model.segment(image).sides
-    ]
+    crops, brains = crop_dice(model), brain_dice(model)
     return model, {
         "colour": (250 / 255, 210 / 255, 139 / 255),
         "sct_code": "5366008",
@@ -82,6 +75,6 @@ if __name__ == "__main__":
     for build in (hippocampus, liver):
         if build.__name__ in sys.argv[1:] or not sys.argv[1:]:
             model, description = build()
-            model = replace(model, card=replace(model.card, **description))
+            model = replace(model, trained=replace(model.trained, card=replace(model.card, **description)))
             model.save(FOLDER / f"{build.__name__}.spmodel", overwrite=True)
             print(*model.notes, model.card.accuracy, sep="\n", flush=True)

@@ -22,7 +22,7 @@ def files(organ, kind, cases):
 
 def scan(organ, case):
     image, truth = (sitk.ReadImage(files(organ, kind, [case])[0]) for kind in ("images", "labels"))
-    return image, truth if organ == "brain" else truth > 0
+    return image, truth if organ in ("brain", "abdomen") else truth > 0
 
 
 def trained(name, train, /, *arguments, **options):

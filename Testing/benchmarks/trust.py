@@ -23,7 +23,7 @@ from Testing.benchmarks.trained import dice, hippocampus_model, liver_model, liv
 RIGHT_ORGAN = 0.75  # the Dice below which an accepted mask counts as wrong
 
 
-def classifier_alone(model, image, notices_blanks=True):
+def segmenter_alone(model, image, notices_blanks=True):
     """Its largest component."""
     with serial_blas():
         prepared = replace(model.trained.appearance.preprocessing, textured=notices_blanks)(image)
@@ -38,7 +38,7 @@ def liver_cases(every=3):
 
 
 def prior():
-    """Dice of the classifier alone and of the full method"""
+    """Dice of the segmenter alone and of the full method"""
     damages = (alter.unchanged, alter.blanked_slab, alter.heavy_noise, alter.dark_lesion)
     for organ, cases, changes in (
         ("hippocampus", [(hippocampus_model()[0], *case) for case in unseen(6)], damages),
@@ -49,10 +49,10 @@ def prior():
             alone, full, unaware = [], [], []
             for model, *case in cases:
                 image, truth = change(*case)
-                alone.append(dice(classifier_alone(model, image), truth))
+                alone.append(dice(segmenter_alone(model, image), truth))
                 full.append(dice(segmented(model, image), truth))
                 if change is alter.blanked_slab:
-                    unaware.append(dice(classifier_alone(model, image, notices_blanks=False), truth))
+                    unaware.append(dice(segmenter_alone(model, image, notices_blanks=False), truth))
             if unaware:
                 print(f"{organ}, alone and taking the blank for tissue: {np.mean(unaware):.4f}")
             print(
@@ -65,14 +65,14 @@ def prior():
 def changed_livers(changes):
     cases = liver_cases()
     clean = np.array([dice(segmented(model, image), truth) for model, image, truth in cases])
-    judged = []
+    estimates = []
     for change in changes:
         results = []
         for model, *case in cases:
             image, truth = change(*case)
             result = segmented(model, image)
             results.append((dice(result, truth), bool(result and result.diagnostics.partial)))
-            judged += [(results[-1][0], result.diagnostics.quality)] if result else []
+            estimates += [(results[-1][0], result.diagnostics.quality)] if result else []
         scores, partial = np.transpose(results)
         kept = scores > 0
         print(
@@ -80,7 +80,7 @@ def changed_livers(changes):
             f"worst {scores[kept].min():.3f}, refused {np.sum(~kept)}, partial {partial.sum():.0f} of {len(cases)}",
             flush=True,
         )
-    print(f"Over these, the quality estimate correlates with Dice at {np.corrcoef(np.transpose(judged))[0, 1]:.2f}")
+    print(f"Over these, the quality estimate correlates with Dice at {np.corrcoef(np.transpose(estimates))[0, 1]:.2f}")
 
 
 def users():
@@ -161,15 +161,13 @@ def next_click(mask, truth):
 
 def clicks():
     """1 - Dice of the five worst livers, before and after five simulated clicks"""
-    results = [(segmented(model, image), model, image, truth) for model, image, truth in liver_cases(1)]
+    results = [(segmented(model, image), truth) for model, image, truth in liver_cases(1)]
     before, after = [], []
-    for result, model, image, truth in sorted((r for r in results if r[0]), key=lambda r: dice(r[0], r[3]))[:5]:
+    for result, truth in sorted((pair for pair in results if pair[0]), key=lambda pair: dice(*pair))[:5]:
         before.append(1 - dice(result, truth))
-        points = {"inside": [], "outside": []}
         for _ in range(5):
             point, missed = next_click(result.mask, truth)
-            points["inside" if missed else "outside"].append(point)
-            result = model.segment(image, **points)
+            result = result.corrected(inside=[point]) if missed else result.corrected(outside=[point])
         after.append(1 - dice(result, truth))
     show("before", before)
     show("after", after)

@@ -27,11 +27,19 @@ _MOST_DISAGREEMENTS = 5
 
 @dataclass(frozen=True)
 class Disagreement:
-    """A place where the image and the shape prior differ."""
+    """A place where the image and the shape prior differ.
 
-    position: tuple[float, ...]  # LPS mm
+    Attributes
+    ----------
+    position : (float, float, float)
+        Its middle, in LPS mm.
+    volume_ml : float
+    image_says : {"inside", "outside"}
+    """
+
+    position: tuple[float, ...]
     volume_ml: float
-    image_says: str  # "inside" or "outside"
+    image_says: str
 
 
 @dataclass(frozen=True)

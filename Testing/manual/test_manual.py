@@ -1,9 +1,13 @@
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+import shapeprior
+from Testing.manual import api_reference
+
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.slow
@@ -23,3 +27,17 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_api_reference_is_current_and_has_every_public_name():
+    page = api_reference.PAGE.read_text(encoding="utf-8")
+    assert page == api_reference.page(), "run `make docs`"
+    assert all(f"### {name}\n" in page for name in shapeprior.__all__)
+
+
+@pytest.mark.parametrize("name", [name for name in shapeprior.__all__ if name.islower()])
+def test_a_public_function_describes_each_parameter(name):
+    function = getattr(shapeprior, name)
+    section = inspect.getdoc(function).split("Parameters\n----------\n")[1]
+    described = re.findall(r"\w+", " ".join(re.findall(r"^([*\w][^:\n]*)", section, re.MULTILINE)))
+    assert set(inspect.signature(function).parameters) <= set(described)
