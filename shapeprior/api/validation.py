@@ -9,7 +9,6 @@ from shapeprior.analysis.validation import Validation, plan_folds, run_fold, sum
 from shapeprior.batch.workers import Workers, absolute
 from shapeprior.datasets.cases import find_cases
 from shapeprior.datasets.cohort import people_of, sources_of
-from shapeprior.errors import InputError, Parameter
 from shapeprior.inference.options import SegmentOptions
 from shapeprior.io.labels import Label
 from shapeprior.io.writing import check_output
@@ -77,8 +76,6 @@ def validate(
         If a case or an argument cannot be used, or an output cannot be written.
     """
     training_options = TrainingOptions(method, seed=seed, **training)
-    if (foreign := "modes" if method == "balls" else "balls") in training:
-        raise InputError(Parameter(foreign), f" does not apply to the method {method}.")
     options = SegmentOptions(energy=energy, refine=refine, seed=seed)
     workers, report = Workers(jobs, dask), Reporter(progress)
 

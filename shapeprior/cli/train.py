@@ -1,10 +1,10 @@
 """Learn a model from labelled scans."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import fields
 
 from shapeprior.cli import options
 from shapeprior.cli.terminal import Status, progress_bar, warn
-from shapeprior.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,11 +19,7 @@ def run(arguments: Namespace) -> Status:
     from shapeprior.io.writing import check_output
     from shapeprior.training.options import TrainingOptions
 
-    own, other = ("balls", "modes") if arguments.method == "balls" else ("modes", "balls")
-    if getattr(arguments, other) is not None:
-        raise InputError(f"--{other} does not apply to the method {arguments.method}, which takes --{own}.")
-    names = ("method", own, "name", "side", "paired", "effort", "seed")
-    training = TrainingOptions(**{name: value for name in names if (value := getattr(arguments, name)) is not None})
+    training = TrainingOptions(**{field.name: getattr(arguments, field.name) for field in fields(TrainingOptions)})
     found = find_cases(arguments.labels, arguments.images, arguments.label)
     check_output(arguments.out, overwrite=arguments.overwrite, inputs=sources_of(found.cases))
     for note in found.notes:

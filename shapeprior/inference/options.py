@@ -1,7 +1,5 @@
 """What a user asks of a segmentation, checked before any work starts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Integral
 

@@ -31,7 +31,8 @@ def _learn_level_set(
     """With images, the weights of the paper's energy are also chosen, on the calibration cases."""
     report(0, "Aligning the shapes")
     aligned = levelset.align_shapes(shapes)
-    prior, rebuilt_dice = levelset.learn_prior(aligned, options.modes)
+    modes = options.modes or 10  # the default of `train_levelset`
+    prior, rebuilt_dice = levelset.learn_prior(aligned, modes)
 
     tuning = []
     if scans:
@@ -42,7 +43,7 @@ def _learn_level_set(
                 problem = prior.contour_problem(case.detail.scan, scans.levels, case.detail.centre)
                 tuning.append(levelset.TuningCase(number, problem, case.detail.organ))
     if tuning:
-        prior = replace(prior, weights=levelset.choose_weights(aligned, options.modes, tuning, report.part(0.3, 1)))
+        prior = replace(prior, weights=levelset.choose_weights(aligned, modes, tuning, report.part(0.3, 1)))
     return prior, rebuilt_dice, [f"The shapes were aligned by their moments ({aligned.scaling})."]
 
 
