@@ -42,7 +42,7 @@ def hippocampus():
 
 
 def liver():
-    # The one scan whose licence allows no derived work is kept for testing.
+    # The one scan that the Decathlon does not offer under CC BY-SA is kept for testing.
     rows = [row for row in read_table(data_folder() / "liver" / "cases.csv") if "CC BY-SA" in row["licence"]]
     model = shapeprior.train_levelset(*liver_files(rows), name="liver", paired=False, effort=1.6)
     image, truth = scan("liver", "ircad17")

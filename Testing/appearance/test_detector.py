@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shapeprior.appearance.detector import Detector, are_side_by_side, vote_modes
+from shapeprior.appearance.detector import Detector, are_side_by_side, vote_peaks
 from shapeprior.appearance.patches import Stencil
 from shapeprior.appearance.preprocessing import PreparedScan
 from shapeprior.geometry.volume import Volume
@@ -37,7 +37,7 @@ def test_mean_shift_finds_the_means_of_clusters_among_stray_votes():
     rng = np.random.default_rng(0)
     votes = np.vstack([rng.normal(FIRST, 1, (300, 3)), rng.normal(SECOND, 1, (600, 3)), rng.uniform(-60, 60, (300, 3))])
     weights = np.repeat([1.0, 0.25, 1.0], [300, 600, 300])
-    (first, strong), (second, weak) = vote_modes(votes, weights, 4.0, count=2)
+    (first, strong), (second, weak) = vote_peaks(votes, weights, 4.0, count=2)
     assert first == pytest.approx(FIRST, abs=0.2)
     assert second == pytest.approx(SECOND, abs=0.2)
     # The mean of a Gaussian kernel of width 4 over a 3D Gaussian of width 1.

@@ -34,7 +34,7 @@ def draw():
         ("3. Detect", "voxels vote for the centre"),
         ("4. Evidence", "the U-Net's log-odds"),
         ("5. Fit the prior", "a shape of the shape space"),
-        ("6. Refine and check", "the mask; dashed, the expert's"),
+        ("6. Check and draw", "the refined mask; dashed, the expert's"),
     )
     figure = Figure((10.5, 6.5), layout="constrained")
     panels = figure.subplots(2, 3).ravel()

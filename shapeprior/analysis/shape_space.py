@@ -45,7 +45,7 @@ class Inspection:
 
 
 def shape_mesh(model: TrainedModel, coefficients: Sequence[float] | np.ndarray = ()) -> Mesh:
-    """The shape so many standard deviations along the first modes. With no coefficients, the mean."""
+    """The shape with these first coefficients, in standard deviations. With none, the mean shape."""
     return Mesh.of(model.prior.shape(np.asarray(coefficients, float)).surface())
 
 
@@ -57,7 +57,7 @@ def compactness(model: TrainedModel) -> Curve:
     return dict(enumerate((100 * np.cumsum(model.prior.variances) / model.prior.total_variance).tolist(), 1))
 
 
-def left_out_generalisation(model: TrainedModel, shapes: Sequence[Mesh], report: Reporter) -> Curve:
+def left_out_generalisation(model: TrainedModel, shapes: Sequence[Mesh], reporter: Reporter) -> Curve:
     """The mean distance in mm from a training shape to its reconstruction from the modes of the others.
 
     A model holds its training shapes only as coefficients, so detail beyond its last mode goes unmeasured.
@@ -74,28 +74,28 @@ def left_out_generalisation(model: TrainedModel, shapes: Sequence[Mesh], report:
         return shape_mesh(model, rebuilt / deviations).distance_to(shapes[number])
 
     # With all of its modes the space holds every training shape, and would score a false zero.
-    return _curve(distance, max(1, len(deviations) - 1), left_out.tolist(), report)
+    return _curve(distance, max(1, len(deviations) - 1), left_out.tolist(), reporter)
 
 
-def unseen_generalisation(model: TrainedModel, masks: Sequence[sitk.Image], report: Reporter) -> Curve:
+def unseen_generalisation(model: TrainedModel, masks: Sequence[sitk.Image], reporter: Reporter) -> Curve:
     def distance(modes: int, number: int) -> float:
         return score(fitted_mask(model, masks[number], modes), masks[number]).mean_distance_mm
 
-    return _curve(distance, len(model.prior.variances), range(len(masks)), report)
+    return _curve(distance, len(model.prior.variances), range(len(masks)), reporter)
 
 
-def specificity(model: TrainedModel, shapes: Sequence[Mesh], report: Reporter) -> Curve:
+def specificity(model: TrainedModel, shapes: Sequence[Mesh], reporter: Reporter) -> Curve:
     draws = np.random.default_rng(0).standard_normal((RANDOM_SHAPES, len(model.prior.variances)))
 
     def distance(modes: int, number: int) -> float:
         return min(map(shape_mesh(model, draws[number, :modes]).distance_to, shapes))
 
-    return _curve(distance, len(model.prior.variances), range(RANDOM_SHAPES), report)
+    return _curve(distance, len(model.prior.variances), range(RANDOM_SHAPES), reporter)
 
 
-def _curve(distance: Callable[[int, int], float], most_modes: int, numbers: Sequence[int], report: Reporter) -> Curve:
+def _curve(distance: Callable[[int, int], float], most_modes: int, numbers: Sequence[int], reporter: Reporter) -> Curve:
     """The mean of `distance(modes, number)` over the shapes' numbers, for a few counts of modes."""
     counts = [count for count in _MODE_COUNTS if count < most_modes] + [most_modes]
     pairs = [(modes, number) for modes in counts for number in numbers]
-    distances = [distance(modes, number) for modes, number in report.each(pairs, "Measuring the shape space")]
+    distances = [distance(modes, number) for modes, number in reporter.each(pairs, "Measuring the shape space")]
     return dict(zip(counts, np.reshape(distances, (len(counts), -1)).mean(axis=1).tolist(), strict=True))

@@ -133,10 +133,10 @@ def plan_folds(cases: Sequence[Case], people: list[str], count: int | None, with
 
 
 def run_fold(
-    training: TrainingOptions, options: SegmentOptions, draw_overlay: DrawOverlay, fold: Fold, report: Reporter
+    training: TrainingOptions, options: SegmentOptions, draw_overlay: DrawOverlay, fold: Fold, reporter: Reporter
 ) -> list[Trial]:
     """Train on the fold's training cases, and measure the model on each of its tests."""
-    named = Reporter(lambda update: report(update.fraction, f"{fold.name}: {update.message}"))
+    named = Reporter(lambda update: reporter(update.fraction, f"{fold.name}: {update.message}"))
     model, _ = train(fold.training, training, named.part(0, 0.85))
     return [
         _measured(Trial(case.name, person, fold.number), model, case, options, draw_overlay)

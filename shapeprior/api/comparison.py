@@ -83,7 +83,7 @@ def compare(
     InputError
         If a mask or an argument cannot be used, the table allows no sound test, or an output cannot be written.
     """
-    workers, report = Workers(jobs, dask), Reporter(progress)
+    workers, reporter = Workers(jobs, dask), Reporter(progress)
     covariates = [covariates] if isinstance(covariates, str) else covariates
     for name, value, least in (("permutations", permutations, FEWEST_PERMUTATIONS), ("seed", seed, 0)):
         if value < least:
@@ -91,7 +91,7 @@ def compare(
     table = CaseTable.read(groups, group, *([person] if person else []), *covariates)
     trained = trained_of(model)
 
-    report(0, "Reading the masks")
+    reporter(0, "Reading the masks")
     if isinstance(labels, str | Path) and Ledger(Path(labels)).exists():  # a batch may hold a mesh beside each mask
         labels = [path for path in visible(Path(labels)) if extension(path) in MASK_OUTPUTS]
     found = find_cases(labels, None, label).cases
@@ -102,8 +102,8 @@ def compare(
     names = [case.name for case in cases]
     design = make_design(table, names, group, person, covariates)
 
-    shapes = workers.map(lambda case, _: fit_case(trained, case), cases, "masks fitted", report.part(0.05, 0.85))
-    report(0.85, "Permuting")
+    shapes = workers.map(lambda case, _: fit_case(trained, case), cases, "masks fitted", reporter.part(0.05, 0.85))
+    reporter(0.85, "Permuting")
     comparison, aligned = compare_shapes(
         trained,
         dict(zip(names, shapes, strict=True)),
@@ -114,7 +114,7 @@ def compare(
         warnings=warnings,
         report_path=Path(out, FILES[0]),
     )
-    report(0.92, "Writing")
+    reporter(0.92, "Writing")
     write_comparison(comparison, shapes, aligned, trained.card.name)
-    report(1, "Done")
+    reporter(1, "Done")
     return comparison

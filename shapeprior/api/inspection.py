@@ -51,24 +51,24 @@ def inspect(
     InputError
         If the model or a label cannot be used, or the report cannot be written.
     """
-    out, report = Path(out), Reporter(progress)
+    out, reporter = Path(out), Reporter(progress)
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so {out} must end in .html.")
     trained = trained_of(model)
     unseen = () if labels is None else find_cases(labels, None, label).cases
     check_output(out, overwrite=overwrite, inputs=sources_of(unseen, model))
 
-    report(0, "Rebuilding the training shapes")
+    reporter(0, "Rebuilding the training shapes")
     shapes = [shape_space.shape_mesh(trained, coefficients) for coefficients in trained.prior.training_coefficients]
     if unseen:
         masks = [case.mask for case in unseen]
-        generalisation = shape_space.unseen_generalisation(trained, masks, report.part(0.1, 0.5))
+        generalisation = shape_space.unseen_generalisation(trained, masks, reporter.part(0.1, 0.5))
     else:
-        generalisation = shape_space.left_out_generalisation(trained, shapes, report.part(0.1, 0.5))
-    specificity = shape_space.specificity(trained, shapes, report.part(0.5, 0.9))
+        generalisation = shape_space.left_out_generalisation(trained, shapes, reporter.part(0.1, 0.5))
+    specificity = shape_space.specificity(trained, shapes, reporter.part(0.5, 0.9))
     inspection = shape_space.Inspection(shape_space.compactness(trained), generalisation, specificity, out)
 
-    report(0.9, "Drawing")
+    reporter(0.9, "Drawing")
     write_inspection(inspection, trained, shapes, len(unseen))
-    report(1, "Done")
+    reporter(1, "Done")
     return inspection

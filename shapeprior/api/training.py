@@ -96,8 +96,8 @@ def train_levelset(
 
 def train_model(labels: Any, images: Any, label: Label, options: TrainingOptions, progress: Progress | None) -> Model:
     """Train with the method that the options name."""
-    report = Reporter(progress)
-    report(0, "Reading the labels")
+    reporter = Reporter(progress)
+    reporter(0, "Reading the labels")
     found = find_cases(labels, images, label)
-    trained, notes = train(found.cases, options, report)
+    trained, notes = train(found.cases, options, reporter)
     return Model(trained, (*found.notes, *notes))

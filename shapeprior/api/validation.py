@@ -77,9 +77,9 @@ def validate(
     """
     training_options = TrainingOptions(method, seed=seed, **training)
     options = SegmentOptions(energy=energy, refine=refine, seed=seed)
-    workers, report = Workers(jobs, dask), Reporter(progress)
+    workers, reporter = Workers(jobs, dask), Reporter(progress)
 
-    report(0, "Reading the cases")
+    reporter(0, "Reading the cases")
     found = find_cases(labels, images, label)
     for name in FILES:
         check_output(Path(out, name), overwrite=overwrite, inputs=sources_of(found.cases, groups))
@@ -91,7 +91,7 @@ def validate(
     with_images = any(case.has_image for case in cases)
     planned = plan_folds(cases, people, folds, with_images, seed)
 
-    by_fold = workers.map(partial(run_fold, training_options, options, overlay_png), planned, "folds", report)
+    by_fold = workers.map(partial(run_fold, training_options, options, overlay_png), planned, "folds", reporter)
     trials = with_worst_overlays([trial for fold in by_fold for trial in fold])
     notes = (*found.notes, people_note)
     validation = Validation(method, with_images, trials, summarise(trials), notes, Path(out, FILES[0]))

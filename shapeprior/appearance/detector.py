@@ -124,7 +124,7 @@ class Detector:
         weights = sigmoid(outputs[:, _VOTER]) * grid.spacing**3 / self.voting_volume
 
         detections = []
-        for centre, agreement in vote_modes(votes, weights, _VOTING.bandwidth * self.radius, count):
+        for centre, agreement in vote_peaks(votes, weights, _VOTING.bandwidth * self.radius, count):
             expected = centre + self.voters
             in_grid = (expected >= grid.origin - grid.spacing / 2) & (expected <= grid.far_corner + grid.spacing / 2)
             visible = float(np.mean(in_grid.all(1) * grid.interpolate(expected)))
@@ -176,7 +176,7 @@ class Detector:
         return np.concatenate([no_outputs, *parallel_map(predict, chunks(len(points), _NETWORK.points_per_task))])
 
 
-def vote_modes(votes: np.ndarray, weights: np.ndarray, bandwidth: float, count: int) -> list[tuple[np.ndarray, float]]:
+def vote_peaks(votes: np.ndarray, weights: np.ndarray, bandwidth: float, count: int) -> list[tuple[np.ndarray, float]]:
     """The `count` densest places among (n, 3) votes, by mean shift, each with the weight of the votes that agree."""
     if not len(votes):
         return []
@@ -185,13 +185,13 @@ def vote_modes(votes: np.ndarray, weights: np.ndarray, bandwidth: float, count: 
     density = ndimage.gaussian_filter(accumulator.array, 1.0, mode="constant")
     is_peak = (density == ndimage.maximum_filter(density, _VOTING.peak_window)) & (density > 0)
 
-    modes = []
-    for mode in accumulator.positions(is_peak)[np.argsort(-density[is_peak])[:count]]:
+    peaks = []
+    for peak in accumulator.positions(is_peak)[np.argsort(-density[is_peak])[:count]]:
         for _ in range(_VOTING.mean_shift_steps):
-            agreement = weights * np.exp(-0.5 * ((votes - mode) ** 2).sum(1) / bandwidth**2)
-            mode = agreement @ votes / agreement.sum()
-        modes.append((mode, float(agreement.sum())))
-    return modes
+            agreement = weights * np.exp(-0.5 * ((votes - peak) ** 2).sum(1) / bandwidth**2)
+            peak = agreement @ votes / agreement.sum()
+        peaks.append((peak, float(agreement.sum())))
+    return peaks
 
 
 def are_side_by_side(first: np.ndarray, second: np.ndarray, radius: float) -> bool:

@@ -16,11 +16,11 @@ CERTAIN = 8.0  # log-odds are clipped here
 _LEAST_DETECTED = 0.02  # of the detector's voxels; a component that holds fewer only looks like the organ
 # The box starts around the detector's rough outline, and grows where the organ runs on.
 _BOX = SimpleNamespace(
-    error_radii=0.12,  # the error allowed to the rough outline is this many organ radii
-    error_voxels=4,  # plus this many working voxels
-    margin=1.5,  # errors between the rough outline and the box
-    clearance=0.25,  # errors; a side that the organ comes nearer than this moves out
-    growth=3,  # errors by which it moves
+    tolerance_radii=0.12,  # the rough outline may be off by a tolerance of this many organ radii
+    tolerance_voxels=4,  # plus this many working voxels
+    margin=1.5,  # tolerances between the rough outline and the box
+    clearance=0.25,  # tolerances; a side that the organ comes nearer than this moves out
+    growth=3,  # tolerances by which it moves
     most_passes=4,  # so that a leak is not followed through the whole scan
 )
 # The network treats odd and even voxels differently. Averaging over shifted boxes and a slight blur even that out.
@@ -71,22 +71,22 @@ class Segmenter:
         low, high = rough.bounds(detected)
         level = float(np.median(values.interpolate(points)))
         contrast = contrast_around(values, low, high)
-        error = _BOX.error_radii * self.radius + _BOX.error_voxels * values.spacing
+        tolerance = _BOX.tolerance_radii * self.radius + _BOX.tolerance_voxels * values.spacing
 
         for _ in range(_BOX.most_passes):
-            box = values.crop(low - _BOX.margin * error, high + _BOX.margin * error)
+            box = values.crop(low - _BOX.margin * tolerance, high + _BOX.margin * tolerance)
             log_odds = keep_detected_components(self._predict(values, box, level, contrast, centre), points)
             if not (log_odds.array > 0).any():
                 break
             first, last = box.bounds(log_odds.array > 0)
             # A side at which the scan ends cannot move.
-            grow_low = np.maximum(first - _BOX.clearance * error, values.origin + values.spacing / 2) < box.origin
+            grow_low = np.maximum(first - _BOX.clearance * tolerance, values.origin + values.spacing / 2) < box.origin
             grow_high = (
-                np.minimum(last + _BOX.clearance * error, values.far_corner - values.spacing / 2) > box.far_corner
+                np.minimum(last + _BOX.clearance * tolerance, values.far_corner - values.spacing / 2) > box.far_corner
             )
             if not (grow_low | grow_high).any():
                 break
-            low, high = low - _BOX.growth * error * grow_low, high + _BOX.growth * error * grow_high
+            low, high = low - _BOX.growth * tolerance * grow_low, high + _BOX.growth * tolerance * grow_high
         return log_odds
 
     def features(self, patch: Volume, level: float, contrast: float) -> tuple[np.ndarray, np.ndarray]:

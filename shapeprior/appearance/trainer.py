@@ -91,7 +91,7 @@ class Trainer:
         detail = detail.near_organ(self._cube.reach)
         self._segmenter_sources.append((PatchSource.of(detail, self._cube, pad, self._rng), detail.contrast))
 
-    def train_detector(self, effort: float, report: Reporter) -> Detector:
+    def train_detector(self, effort: float, reporter: Reporter) -> Detector:
         """Train on the scans that were added. `effort` scales the number of epochs; 1 is the full training."""
         voters, volumes = [], []
         for source in self._detector_sources:
@@ -106,18 +106,18 @@ class Trainer:
             (network, SOAP(network.layers, epochs * _DETECTOR.steps_per_epoch), rng)
             for network, rng in zip(networks, self._rng.spawn(len(networks)), strict=True)
         ]
-        for _ in report.each(range(epochs), "Learning to find the organ"):
+        for _ in reporter.each(range(epochs), "Learning to find the organ"):
             parallel_map(lambda run: self._detector_epoch(*run), runs)
         return replace(
             self._detector, voters=np.vstack(voters), voting_volume=float(np.median(volumes)), networks=networks
         )
 
-    def train_segmenter(self, effort: float, report: Reporter) -> Segmenter:
+    def train_segmenter(self, effort: float, reporter: Reporter) -> Segmenter:
         """Train on the scans that were added. `effort` scales the number of steps; 1 is the full training."""
         steps = max(_SEGMENTER.fewest_steps, round(effort * _SEGMENTER.steps))
         optimiser = SOAP(self._segmenter.network.parameters, steps)
         rngs = self._rng.spawn(_SEGMENTER.batch_size)
-        for _ in report.each(range(steps), "Learning the boundary"):
+        for _ in reporter.each(range(steps), "Learning the boundary"):
             optimiser.step(*parallel_map(self._segmenter_gradients, rngs))
         return self._segmenter
 

@@ -60,17 +60,17 @@ def check_task_outputs(tasks: list[ScanTask], settings: BatchSettings, inputs: l
 
 
 def run_tasks(
-    tasks: list[ScanTask], settings: BatchSettings, ledger: Ledger, workers: Workers, report: Reporter
+    tasks: list[ScanTask], settings: BatchSettings, ledger: Ledger, workers: Workers, reporter: Reporter
 ) -> Iterator[ScanOutcome]:
     """Process the scans, and yield each outcome once it is stored, in the order in which they finish."""
-    report(0, f"Segmenting {len(tasks)} scans")
+    reporter(0, f"Segmenting {len(tasks)} scans")
     with workers.run(partial(process_scan, settings), tasks) as answers:
         for done, (index, answer) in enumerate(answers, 1):
             task = tasks[index]
             outcome = answer or failure(task, "failed", f"{task.case} was not segmented: {WORKER_DIED}.")
             _store(outcome, task, ledger)
             yield outcome
-            report(done / len(tasks), f"{done} of {len(tasks)} scans")
+            reporter(done / len(tasks), f"{done} of {len(tasks)} scans")
 
 
 def _store(outcome: ScanOutcome, task: ScanTask, ledger: Ledger) -> None:

@@ -54,13 +54,13 @@ class Workers:
         return closing(_on_cores(work, items, self.jobs))
 
     def map(
-        self, work: Callable[[Any, Reporter], Answer], items: Sequence[Any], noun: str, report: Reporter
+        self, work: Callable[[Any, Reporter], Answer], items: Sequence[Any], noun: str, reporter: Reporter
     ) -> list[Answer]:
         """The answers in the items' order, for work that needs them all. Each item has a `name` for messages.
 
         `work` gets an item and its share of `report`, which is silent in another process.
         """
-        local = report if self.jobs == 1 and self.dask is None else SILENT
+        local = reporter if self.jobs == 1 and self.dask is None else SILENT
         calls = [(item, local.part(index / len(items), (index + 1) / len(items))) for index, item in enumerate(items)]
         answers = {}
         with self.run(lambda call: work(*call), calls) as finished:
@@ -68,7 +68,7 @@ class Workers:
                 if answer is None:
                     raise InputError(f"{items[index].name} failed: {WORKER_DIED}. Use fewer ", Parameter("jobs"), ".")
                 answers[index] = answer
-                report(len(answers) / len(items), f"{len(answers)} of {len(items)} {noun}")
+                reporter(len(answers) / len(items), f"{len(answers)} of {len(items)} {noun}")
         return [answers[index] for index in range(len(items))]
 
 

@@ -35,7 +35,7 @@ class _Parser(argparse.ArgumentParser):
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="shapeprior",
-        description="Learn an organ from about twenty labelled scans, then segment new ones.",
+        description="Learn an organ from a few labelled scans, then segment new ones.",
         epilog="Exit status: 0 done, 2 bad input, 3 organ not found.",
     )
     parser.add_argument("--version", action="version", version=f"shapeprior {__version__}")

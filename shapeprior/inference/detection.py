@@ -45,8 +45,8 @@ class Candidate:
     mirrored : bool
         `scan` and `centre` are reflected in x = 0, so that the organ is the model's own side.
     side : {"left", "right", None}
-    score : float
-        The detector's score, relative to that of the training scans.
+    relative_score : float
+        The detection score over that of the training scans.
     clicked : bool
         The user's point chose it.
     """
@@ -55,7 +55,7 @@ class Candidate:
     centre: np.ndarray | None
     mirrored: bool
     side: str | None
-    score: float
+    relative_score: float
     clicked: bool
 
     @property
@@ -111,12 +111,12 @@ def _detect_both_ways(
 ) -> list[Candidate]:
     """The distinct places that score enough, best first, in the scan and for a paired organ in its mirror image."""
     found = _detect(appearance, scan, near, False, card.side)
-    best = max((candidate.score for candidate in found), default=0.0)
+    best = max((candidate.relative_score for candidate in found), default=0.0)
     if card.paired:
         found += _detect(appearance, scan.mirrored(), near, True, _OPPOSITE[card.side])
     elif best < 2 * LEAST_SCORE:  # a weak match may be a scan with left and right swapped
         in_mirror = _detect(appearance, scan.mirrored(), near, True, None)
-        if any(candidate.score > max(LEAST_SCORE, best / _RIVAL_SCORE) for candidate in in_mirror):
+        if any(candidate.relative_score > max(LEAST_SCORE, best / _RIVAL_SCORE) for candidate in in_mirror):
             raise NotFoundError(
                 f"The {card.name} fits the scan's mirror image better than the scan. Its header may have left "
                 "and right swapped. If this is the other side of a paired organ, train the model with ",
@@ -125,13 +125,15 @@ def _detect_both_ways(
             )
 
     distinct: list[Candidate] = []
-    for candidate in sorted(found, key=lambda candidate: -candidate.score):
+    for candidate in sorted(found, key=lambda candidate: -candidate.relative_score):
         is_new = not any(_are_one_organ(appearance.detector, candidate, other) for other in distinct)
-        if candidate.score >= LEAST_SCORE and is_new:
+        if candidate.relative_score >= LEAST_SCORE and is_new:
             distinct.append(candidate)
     if not distinct:
         where = "in the scan" if near is None else f"near {describe_point(near)}"
-        reason = _why_not_found(scan, appearance.preprocessing.window, max((one.score for one in found), default=0.0))
+        reason = _why_not_found(
+            scan, appearance.preprocessing.window, max((one.relative_score for one in found), default=0.0)
+        )
         raise NotFoundError(f"No {card.name} was found {where}. {reason}")
     return distinct
 
@@ -169,7 +171,7 @@ def _choose(
     twin = next(
         (one for one in candidates if card.paired and are_side_by_side(best.position, one.position, half_width)), None
     )
-    rivals = [one for one in candidates if one.score > _RIVAL_SCORE * best.score and one is not twin]
+    rivals = [one for one in candidates if one.relative_score > _RIVAL_SCORE * best.relative_score and one is not twin]
     if near is None and len(rivals) > 1:
         places = " and ".join(describe_point(rival.position) for rival in rivals)
         raise AmbiguousError(f"More than one structure looks like the {card.name}: at {places}. Give a point in it.")
@@ -196,7 +198,7 @@ def _on_side(card: Card, candidates: list[Candidate], side: str | None) -> list[
 
 
 def _at_full_resolution(candidate: Candidate, image: sitk.Image, appearance: Appearance) -> Candidate:
-    """After a coarse search: with the surroundings of an organ up to 1.5 times the usual size, on the working grid."""
+    """Resample a candidate's surroundings at the working resolution, with room for 1.5 times the usual organ."""
     reach = 1.5 * np.abs(appearance.detector.voters).max() + appearance.detector.stencil.reach
     scan = appearance.preprocessing(cropped_image(image, candidate.position - reach, candidate.position + reach))
     return replace(candidate, scan=scan.mirrored() if candidate.mirrored else scan)

@@ -36,16 +36,16 @@ class RawSegmentation:
 
 
 def outline_organ(
-    model: TrainedModel, candidate: Candidate, options: SegmentOptions, report: Reporter
+    model: TrainedModel, candidate: Candidate, options: SegmentOptions, reporter: Reporter
 ) -> RawSegmentation:
     """Raises NotFoundError if the outline is implausible."""
-    report(0, "Weighing the evidence")
+    reporter(0, "Weighing the evidence")
     learned = None
     if model.appearance and candidate.centre is not None:
         learned = model.appearance.evidence(candidate.scan, candidate.centre)
 
     energy = options.energy_for(model)
-    fitting = _with_mirrored_previews(report.part(0.4, 0.9)) if candidate.mirrored else report.part(0.4, 0.9)
+    fitting = _with_mirrored_previews(reporter.part(0.4, 0.9)) if candidate.mirrored else reporter.part(0.4, 0.9)
     if learned and energy == "learned":
         fit = model.prior.fit_evidence(learned, options.seed, fitting)
     else:
@@ -54,7 +54,7 @@ def outline_organ(
         fit = model.prior.fit_intensities(problem, options.seed, fitting)
     field = as_one_solid(fit.refined if options.refine else fit.shape)
 
-    report(0.9, "Checking the outline")
+    reporter(0.9, "Checking the outline")
     # Where a paper's energy drew the outline, the segmenter still tells best whether it is the right organ.
     independent = None if energy == "learned" else learned
     diagnostics = Diagnostics(
@@ -68,7 +68,7 @@ def outline_organ(
     return RawSegmentation(candidate, field, fit.evidence, diagnostics, equivalent_radius(model.prior.volume))
 
 
-def _with_mirrored_previews(report: Reporter) -> Reporter:
+def _with_mirrored_previews(reporter: Reporter) -> Reporter:
     """A reporter that turns previews back from the mirror image."""
 
     def reflect(update: Update) -> None:
@@ -78,6 +78,6 @@ def _with_mirrored_previews(report: Reporter) -> Reporter:
             surface = update.preview() if update.preview else None
             return transformed_surface(np.diag([*MIRROR, 1]), points_of(surface), triangles_of(surface))
 
-        report(update.fraction, update.message, update.preview and preview)
+        reporter(update.fraction, update.message, update.preview and preview)
 
     return Reporter(reflect)

@@ -24,7 +24,7 @@ def segment(
     scan: str | Path | sitk.Image,
     options: SegmentOptions,
     points: GuidePoints,
-    report: Reporter = SILENT,
+    reporter: Reporter = SILENT,
 ) -> Result:
     """Outline the model's organ in one scan. No state survives the call.
 
@@ -35,7 +35,7 @@ def segment(
     options : SegmentOptions
     points : GuidePoints
         The user's points, in LPS mm.
-    report : Reporter
+    reporter : Reporter
 
     Raises
     ------
@@ -45,24 +45,24 @@ def segment(
         If the scan does not show the organ, or no outline of it is plausible.
     """
     options.check_against(model)
-    report(0, "Reading the scan")
+    reporter(0, "Reading the scan")
     image = read_image(scan, bridge_gaps=True)
     points.check_within(image)
 
     with serial_blas():
-        organs = _outline_organs(model, image, options, points, report.part(0.1, 0.9))
-        report(0.9, "Drawing the mask")
+        organs = _outline_organs(model, image, options, points, reporter.part(0.1, 0.9))
+        reporter(0.9, "Drawing the mask")
         path = None if isinstance(scan, sitk.Image) else Path(scan).absolute()
         result = make_result(Basis(model.card, organs, replace(points, near=None), path, gaps_in(image)), image)
-    report(1, "Done")
+    reporter(1, "Done")
     return result
 
 
 def _outline_organs(
-    model: TrainedModel, image: sitk.Image, options: SegmentOptions, points: GuidePoints, report: Reporter
+    model: TrainedModel, image: sitk.Image, options: SegmentOptions, points: GuidePoints, reporter: Reporter
 ) -> tuple[RawSegmentation, ...]:
     """The organ, or both sides of a pair, before the user's corrections."""
-    report(0, f"Looking for the {model.card.name}")
+    reporter(0, f"Looking for the {model.card.name}")
     try:
         candidates = detect_organs(model, image, options.side, None if points.near is None else np.array(points.near))
     except AmbiguousError:
@@ -72,7 +72,7 @@ def _outline_organs(
 
     organs, refusals = [], []
     for number, candidate in enumerate(candidates):
-        share = report.part(0.2, 1).part(number / len(candidates), (number + 1) / len(candidates))
+        share = reporter.part(0.2, 1).part(number / len(candidates), (number + 1) / len(candidates))
         try:
             organs.append(outline_organ(model, candidate, options, share))
         except NotFoundError as refusal:

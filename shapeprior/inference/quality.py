@@ -16,7 +16,7 @@ from shapeprior.model.trained import TrainedModel
 from shapeprior.priors.protocol import PriorFit
 
 _VOLUME_RATIOS = (0.2, 3.5)  # to the average training volume, which admits severe atrophy and enlargement
-_LEAST_QUALITY = 0.6
+_LEAST_QUALITY = 0.6  # good outlines get about 0.9, and one this unsure is more likely of something else
 _LEAST_PAPER_QUALITY = 0.45  # a paper's energy draws less well, and the detector has already confirmed the organ
 _SURROUNDINGS = 0.15  # organ radii; further off, evidence for the organ belongs to something that looks alike
 _CUT_FACE = 0.08  # of the organ's cross-section; a smaller face at the scan's edge costs under 1 % of the volume
@@ -49,7 +49,8 @@ class Diagnostics:
     Attributes
     ----------
     quality : float
-        An estimate of the Dice against an expert's outline.
+        The Dice to expect if the network's own probabilities are right. A low value calls for a look, but a high
+        one does not rule out an error.
     partial : bool
         The organ runs out of the scan, so the volume is too small.
     energy : {"learned", "region", "edge"}

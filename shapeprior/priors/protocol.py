@@ -1,4 +1,4 @@
-"""What every shape prior offers. Code outside `priors` knows a prior only by this protocol."""
+"""What every shape prior offers. Only its learner and the model file's schema know a prior by its class."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -98,7 +98,7 @@ class Prior(Protocol):
         """(shapes, modes), in standard deviations."""
 
     def shape(self, coefficients: np.ndarray, shrink: float | None = None) -> Volume:
-        """The shape so many standard deviations along the first modes, at the mean size. It is positive inside."""
+        """Build a shape from its first coefficients, in standard deviations. Mean size; positive inside."""
 
     def balls(self, coefficients: np.ndarray) -> np.ndarray | None:
         """That shape's rows (x, y, z, radius) in mm, or None if it is not made of balls."""
@@ -106,8 +106,8 @@ class Prior(Protocol):
     def fit_mask(self, mask: sitk.Image, modes: int | None) -> MaskFit:
         """The shape nearest to a mask, moving only the first `modes` if that is given."""
 
-    def fit_evidence(self, evidence: Evidence, seed: int, report: Reporter) -> PriorFit:
+    def fit_evidence(self, evidence: Evidence, seed: int, reporter: Reporter) -> PriorFit:
         """Fit to the segmenter's evidence. Raises NotFoundError if that shows no organ."""
 
-    def fit_intensities(self, problem: IntensityProblem, seed: int, report: Reporter) -> PriorFit:
+    def fit_intensities(self, problem: IntensityProblem, seed: int, reporter: Reporter) -> PriorFit:
         """Fit with one of the paper's own energies."""

@@ -28,7 +28,7 @@ def write_results(ledger: Ledger, latest: Mapping[str, Row], organ: str) -> None
             page.warning(f"The reason for each is in {TABLE}.")
             page.table(["Case", "Status"], [[row.case, row.status] for row in failures])
         page.heading("Outlines, least certain first")
-        page.paragraph(f"Quality estimates the Dice against an expert's outline. {VIEWS}")
+        page.paragraph(f"Quality is the model's own estimate of its Dice, and can miss an error. {VIEWS}")
         outlined = sorted((row for row in rows if row.has_mask), key=lambda row: (row.quality is None, row.quality))
         page.picture_grid((png, describe_row(row)) for row in outlined if (png := ledger.overlay(row.case)))
 

@@ -13,7 +13,7 @@ from shapeprior.training.screening import screen
 from shapeprior.training.training_set import Pairing, TrainingSet
 
 
-def train(cases: Sequence[Case], options: TrainingOptions, report: Reporter) -> tuple[TrainedModel, list[str]]:
+def train(cases: Sequence[Case], options: TrainingOptions, reporter: Reporter) -> tuple[TrainedModel, list[str]]:
     """Train a model. The same cases and options give the same model, to the byte.
 
     Parameters
@@ -21,7 +21,7 @@ def train(cases: Sequence[Case], options: TrainingOptions, report: Reporter) -> 
     cases : sequence of Case
         From `datasets.cases.find_cases`. Those without an image teach shape alone.
     options : TrainingOptions
-    report : Reporter
+    reporter : Reporter
 
     Returns
     -------
@@ -30,16 +30,16 @@ def train(cases: Sequence[Case], options: TrainingOptions, report: Reporter) -> 
         What was noticed on the way, for the user. They name cases, so they are not part of the model.
     """
     with serial_blas():
-        screened = screen(cases, options.paired, report.part(0.02, 0.06))
+        screened = screen(cases, options.paired, reporter.part(0.02, 0.06))
         imaged = [case for case in screened.cases if case.source.has_image]
-        scans = TrainingSet.read(imaged, screened.upright, options.seed, report.part(0.06, 0.12)) if imaged else None
+        scans = TrainingSet.read(imaged, screened.upright, options.seed, reporter.part(0.06, 0.12)) if imaged else None
         learn_prior = LEARNERS[options.method]
         prior, rebuilt_dice, notes = learn_prior(
-            screened.shapes, scans, options, report.part(0.12, 0.25 if scans else 1)
+            screened.shapes, scans, options, reporter.part(0.12, 0.25 if scans else 1)
         )
         appearance, pairing = None, Pairing(possible=False, side=None)
         if scans:
-            appearance, pairing = scans.learn_appearance(options.effort, report.part(0.25, 1))
+            appearance, pairing = scans.learn_appearance(options.effort, reporter.part(0.25, 1))
 
     paired = bool(options.side or screened.paired or pairing.possible if options.paired is None else options.paired)
     side = (screened.side or pairing.side or options.side) if paired else None
@@ -50,5 +50,5 @@ def train(cases: Sequence[Case], options: TrainingOptions, report: Reporter) -> 
         f"The shapes are rebuilt with a mean Dice of {rebuilt_dice.mean():.3f}; "
         f"the worst is {screened.shapes[worst].name}, with {rebuilt_dice[worst]:.3f}."
     )
-    report(1, "Done")
+    reporter(1, "Done")
     return TrainedModel(card, prior, appearance, one_sided, rebuilt_dice), [*screened.notes, *notes, summary]

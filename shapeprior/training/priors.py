@@ -20,16 +20,16 @@ Learner = Callable[[Sequence[TrainingShape], TrainingSet | None, TrainingOptions
 
 
 def _learn_balls(
-    shapes: Sequence[TrainingShape], scans: TrainingSet | None, options: TrainingOptions, report: Reporter
+    shapes: Sequence[TrainingShape], scans: TrainingSet | None, options: TrainingOptions, reporter: Reporter
 ) -> Learned:
-    return balls.learn_prior(shapes, options.balls, report)
+    return balls.learn_prior(shapes, options.balls, reporter)
 
 
 def _learn_level_set(
-    shapes: Sequence[TrainingShape], scans: TrainingSet | None, options: TrainingOptions, report: Reporter
+    shapes: Sequence[TrainingShape], scans: TrainingSet | None, options: TrainingOptions, reporter: Reporter
 ) -> Learned:
     """With images, the weights of the paper's energy are also chosen, on the calibration cases."""
-    report(0, "Aligning the shapes")
+    reporter(0, "Aligning the shapes")
     aligned = levelset.align_shapes(shapes)
     modes = options.modes or 10  # the default of `train_levelset`
     prior, rebuilt_dice = levelset.learn_prior(aligned, modes)
@@ -37,13 +37,13 @@ def _learn_level_set(
     tuning = []
     if scans:
         cases = scans.calibration[: max(1, round(CALIBRATION_CASES * options.effort))]
-        for case in report.part(0.1, 0.3).each(cases, "Choosing the weights"):
+        for case in reporter.part(0.1, 0.3).each(cases, "Choosing the weights"):
             number = next((number for number, shape in enumerate(shapes) if shape is case.shape), None)
             with suppress(NotFoundError):  # the paper's first guess fails on this scan whatever the weights
                 problem = prior.contour_problem(case.detail.scan, scans.levels, case.detail.centre)
                 tuning.append(levelset.TuningCase(number, problem, case.detail.organ))
     if tuning:
-        prior = replace(prior, weights=levelset.choose_weights(aligned, modes, tuning, report.part(0.3, 1)))
+        prior = replace(prior, weights=levelset.choose_weights(aligned, modes, tuning, reporter.part(0.3, 1)))
     return prior, rebuilt_dice, [f"The shapes were aligned by their moments ({aligned.scaling})."]
 
 

@@ -64,7 +64,7 @@ class Screened:
         return [case.shape for case in self.cases if case.whole]
 
 
-def screen(sources: Sequence[Case], paired: bool | None, report: Reporter) -> Screened:
+def screen(sources: Sequence[Case], paired: bool | None, reporter: Reporter) -> Screened:
     """Split pairs, mirror the other side, set cut-off shapes aside, and raise InputError for a case that is unlike."""
     cases = [case for source in sources for case in _split_sides(source, paired is not False)]
     has_pairs = len(cases) > len(sources)
@@ -80,7 +80,7 @@ def screen(sources: Sequence[Case], paired: bool | None, report: Reporter) -> Sc
         names = ", ".join(case.shape.name for case in cases if not case.whole)
         notes.append(f"Cut off by the edge of the scan, so not used for the shape: {names}.")
 
-    reflected, upright = _compare_shapes(cases, report)
+    reflected, upright = _compare_shapes(cases, reporter)
     if names := ", ".join(case.shape.name for case, flip in zip(cases, reflected, strict=True) if flip):
         if paired is False:
             raise InputError(f"These are mirror images of the other cases: {names}. Check their headers.")
@@ -137,14 +137,14 @@ def _has_cut_face(mask: sitk.Image) -> bool:
     return False
 
 
-def _compare_shapes(cases: Sequence[TrainingCase], report: Reporter) -> tuple[list[bool], bool]:
+def _compare_shapes(cases: Sequence[TrainingCase], reporter: Reporter) -> tuple[list[bool], bool]:
     """Which cases are mirror images of most, and whether most lie alike. Raises InputError for another organ."""
-    samples = [interior_balls_of(case.shape.mask) for case in report.part(0, 0.5).each(cases, "Checking the cases")]
+    samples = [interior_balls_of(case.shape.mask) for case in reporter.part(0, 0.5).each(cases, "Checking the cases")]
     spreads = [np.linalg.eigvalsh(np.cov(balls[:, :3].T)) + np.mean(balls[:, 3]) ** 2 for balls in samples]
     typical = samples[most_typical(np.log(spreads))]
 
     rows = []
-    for balls in report.part(0.5, 1).each(samples, "Checking the cases"):
+    for balls in reporter.part(0.5, 1).each(samples, "Checking the cases"):
         _, direct = register_from(balls, typical, np.eye(3))
         mirror_pose, mirror = register_from(balls * [*MIRROR, 1], typical, np.eye(3))
         best_pose, turned = register(balls, typical)

@@ -58,14 +58,14 @@ class TrainingSet:
     spread: float
 
     @classmethod
-    def read(cls, cases: Sequence[TrainingCase], upright: bool, seed: int, report: Reporter) -> TrainingSet:
+    def read(cls, cases: Sequence[TrainingCase], upright: bool, seed: int, reporter: Reporter) -> TrainingSet:
         """Each scan is read twice, first to choose the preprocessing, so that only one is in memory at a time."""
         radius = equivalent_radius(1000 * float(np.median([volume_ml(case.shape.mask) for case in cases])))
-        preprocessing = _choose_preprocessing(cases, radius, report.part(0, 0.3))
+        preprocessing = _choose_preprocessing(cases, radius, reporter.part(0, 0.3))
         trainer = Trainer(radius, preprocessing.spacing, preprocessing.window is not None, upright, seed)
 
         calibration, levels, spreads = [], [], []
-        for number, case in enumerate(report.part(0.3, 1).each(cases, "Preparing the scans")):
+        for number, case in enumerate(reporter.part(0.3, 1).each(cases, "Preparing the scans")):
             overview, detail = _prepare(case, preprocessing, trainer)
             trainer.add(overview, detail)
             if number % math.ceil(len(cases) / CALIBRATION_CASES) == 0:
@@ -76,9 +76,9 @@ class TrainingSet:
             spreads.append(organ.deviation / regions.contrast(detail.near_organ(0).scan.values.array))
         return cls(preprocessing, trainer, calibration, (min(levels), max(levels)), float(np.median(spreads)))
 
-    def learn_appearance(self, effort: float, report: Reporter) -> tuple[Appearance, Pairing]:
+    def learn_appearance(self, effort: float, reporter: Reporter) -> tuple[Appearance, Pairing]:
         """Train the detector, calibrate its score, and train the segmenter."""
-        detector = self.trainer.train_detector(effort, report.part(0, 0.25))
+        detector = self.trainer.train_detector(effort, reporter.part(0, 0.25))
         score = float(np.median([_score_at_label(detector, case.overview) for case in self.calibration]))
         if score < _LEAST_TRAINING_SCORE:
             raise InputError(
@@ -87,7 +87,7 @@ class TrainingSet:
             )
         pairing = self._pairing(detector, score)
         usual_score = score * _SCORE_BEYOND_CROPS if self._are_crops else score
-        segmenter = self.trainer.train_segmenter(effort, report.part(0.25, 1))
+        segmenter = self.trainer.train_segmenter(effort, reporter.part(0.25, 1))
         return Appearance(self.preprocessing, detector, segmenter, usual_score, self.levels, self.spread), pairing
 
     @property
@@ -110,9 +110,9 @@ class TrainingSet:
         return Pairing(self._are_crops and symmetric <= len(self.calibration) / 2, None)
 
 
-def _choose_preprocessing(cases: Sequence[TrainingCase], radius: float, report: Reporter) -> Preprocessing:
+def _choose_preprocessing(cases: Sequence[TrainingCase], radius: float, reporter: Reporter) -> Preprocessing:
     statistics, voxel_sizes = [], []
-    for case in report.each(cases, "Reading the scans"):
+    for case in reporter.each(cases, "Reading the scans"):
         image = case.read_image()
         found = IntensityStats.of(image, case.shape.mask)
         if found is None:

@@ -21,7 +21,7 @@ _INITIAL_VARIANCE = 0.4  # times 1 / fan-in; below He's 2, since residual layers
 
 class Layer(NamedTuple):
     kind: Literal["in", "residual", "down", "up", "out"]
-    kernel_voxels: int  # as in `convolution.offsets`
+    kernel_voxels: int  # not its width: a voxel alone (1), with its face neighbours (7), edges (19), or all (27)
     inputs: int
     outputs: int
 

@@ -27,7 +27,7 @@ UPRIGHT_DEGREES = 30  # if half the shapes lie this near the mean's orientation,
 
 
 def learn_prior(
-    shapes: Sequence[TrainingShape], count: int | None, report: Reporter
+    shapes: Sequence[TrainingShape], count: int | None, reporter: Reporter
 ) -> tuple[BallPrior, np.ndarray, list[str]]:
     """Find each shape's medial balls, bring them into correspondence, and learn their shape space.
 
@@ -37,7 +37,7 @@ def learn_prior(
         Masks of one organ, in any poses.
     count : int or None
         The balls in each shape. If None, the fewest that rebuild the shapes well.
-    report : Reporter
+    reporter : Reporter
 
     Returns
     -------
@@ -57,14 +57,14 @@ def learn_prior(
         if (voxels := count_voxels(shape.mask)) < 2 * needed:
             raise InputError(f"{shape.name} has only {voxels} voxels, too few for {needed} balls. Use fewer.")
     targets = [Target.of(shape.mask) for shape in shapes]
-    count = count or choose_count(targets, report.part(0, 0.2))
+    count = count or choose_count(targets, reporter.part(0, 0.2))
 
     medial = []
-    for shape, target in zip(report.part(0.2, 0.4).each(shapes, "Finding medial balls"), targets, strict=True):
+    for shape, target in zip(reporter.part(0.2, 0.4).each(shapes, "Finding medial balls"), targets, strict=True):
         medial.append(medial_balls(target, count))
         if len(medial[-1]) < count:
             raise InputError(f"{shape.name} has room for only {len(medial[-1])} medial balls, not {count}. Use fewer.")
-    matched = correspond(targets, medial, report.part(0.4, 1))
+    matched = correspond(targets, medial, reporter.part(0.4, 1))
 
     space = BallSpace.learn(matched)
     prior = BallPrior(
@@ -83,13 +83,13 @@ def learn_prior(
     return prior, np.array(list(map(Target.dice, targets, matched))), notes
 
 
-def choose_count(targets: Sequence[Target], report: Reporter) -> int:
+def choose_count(targets: Sequence[Target], reporter: Reporter) -> int:
     """The fewest balls that rebuild a few of the shapes well, tunnels included."""
     trials = targets[:: max(1, len(targets) // TRIAL_SHAPES)][:TRIAL_SHAPES]
     most = min(len(target.interior) for target in targets) / VOXELS_PER_BALL
     chosen = BALL_COUNTS[0]
     for number, count in enumerate(BALL_COUNTS):
-        report(number / len(BALL_COUNTS), f"Trying {count} balls")
+        reporter(number / len(BALL_COUNTS), f"Trying {count} balls")
         medial = [medial_balls(target, count) for target in trials]
         if count > most or any(len(balls) < count for balls in medial):
             break
@@ -101,13 +101,13 @@ def choose_count(targets: Sequence[Target], report: Reporter) -> int:
     return chosen
 
 
-def correspond(targets: Sequence[Target], medial: Sequence[np.ndarray], report: Reporter) -> list[np.ndarray]:
+def correspond(targets: Sequence[Target], medial: Sequence[np.ndarray], reporter: Reporter) -> list[np.ndarray]:
     """Each shape's balls, in the shape's own place and in one common order. `medial` has each one's medial balls."""
     typical = most_typical(np.array([_descriptors(target) for target in targets]))
     reference = targets[typical].interior_balls
     poses = [  # from the template to each shape
         register(reference, target.interior_balls)[0]
-        for target in report.part(0, 0.3).each(targets, "Aligning the shapes")
+        for target in reporter.part(0, 0.3).each(targets, "Aligning the shapes")
     ]
 
     # Each shape is warped onto the reference before matching, or the average would blur thin parts away.
@@ -121,7 +121,7 @@ def correspond(targets: Sequence[Target], medial: Sequence[np.ndarray], report: 
     template = targets[typical].refit(template)
 
     for number, stiffness in enumerate(STIFFNESSES):
-        this_pass = report.part(0.3, 1).part(number / len(STIFFNESSES), (number + 1) / len(STIFFNESSES))
+        this_pass = reporter.part(0.3, 1).part(number / len(STIFFNESSES), (number + 1) / len(STIFFNESSES))
         shapes = _fit_template(template, targets, poses, stiffness, this_pass)
         template = procrustes_mean(shapes)
         poses = [best_similarity(template, balls) for balls in shapes]
@@ -129,7 +129,7 @@ def correspond(targets: Sequence[Target], medial: Sequence[np.ndarray], report: 
 
 
 def _fit_template(
-    template: np.ndarray, targets: Sequence[Target], poses: Sequence[Similarity], stiffness: float, report: Reporter
+    template: np.ndarray, targets: Sequence[Target], poses: Sequence[Similarity], stiffness: float, reporter: Reporter
 ) -> list[np.ndarray]:
     """The template's balls on each target: posed, warped onto it, and refitted to it."""
     grid = skin.grid_around(template, spacing=float(np.mean(template[:, 3])) / 3)  # resolves an average ball
@@ -139,7 +139,7 @@ def _fit_template(
         return target.refit(register_non_rigid(pose(interior), target.interior_balls, pose(template)), stiffness)
 
     shapes = []
-    for chunk in report.each(chunks(len(targets), size=4), "Matching the balls"):  # only this thread may report
+    for chunk in reporter.each(chunks(len(targets), size=4), "Matching the balls"):  # only this thread may report
         shapes += parallel_map(lambda pair: fit(*pair), zip(targets[chunk], poses[chunk], strict=True))
     return shapes
 

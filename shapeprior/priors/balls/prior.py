@@ -101,7 +101,7 @@ class BallPrior:
         shape = skin.depth(balls, shrink, skin.grid_around(balls, target.spacing / 2), truncation=target.spacing)
         return MaskFit(np.pad(coefficients, (0, len(self.variances) - len(coefficients))), shape, carry)
 
-    def fit_evidence(self, evidence: Evidence, seed: int, report: Reporter) -> PriorFit:
+    def fit_evidence(self, evidence: Evidence, seed: int, reporter: Reporter) -> PriorFit:
         coarse = evidence
         if evidence.log_odds.spacing < FINE_SPACING * self.spacing:
             valid = evidence.valid.resample(self.spacing)
@@ -111,9 +111,9 @@ class BallPrior:
         scale = float(np.clip(np.cbrt(len(points) * organ.spacing**3 / self.volume), *START_SCALES))
         starts = [self._pose_at(points.mean(0), scale), self._pose_of(signed_distance(organ))]
         energy = evidence_energy(coarse, self.volume / organ.spacing**3)
-        return self._refine(self._search(energy, starts, EVIDENCE_SEARCH, seed, report), evidence, EVIDENCE_PULL)
+        return self._refine(self._search(energy, starts, EVIDENCE_SEARCH, seed, reporter), evidence, EVIDENCE_PULL)
 
-    def fit_intensities(self, problem: IntensityProblem, seed: int, report: Reporter) -> PriorFit:
+    def fit_intensities(self, problem: IntensityProblem, seed: int, reporter: Reporter) -> PriorFit:
         centre, options = problem.centre, INTENSITY_SEARCH
         if centre is None or problem.appearance is None:
             # No detector has placed the organ, so the pose is less sure and is searched for longer.
@@ -130,7 +130,7 @@ class BallPrior:
         if problem.energy == "edge":  # it has no gradient, so CMA-ES takes Adam's steps too
             options = replace(options, generations=options.generations + options.steps, steps=0)
         make_energy = edge_energy if problem.energy == "edge" else region_energy
-        fitted = self._search(make_energy(coarse, self.volume / coarse.spacing**3), starts, options, seed, report)
+        fitted = self._search(make_energy(coarse, self.volume / coarse.spacing**3), starts, options, seed, reporter)
         log_odds = likeness.with_array(INTENSITY_LOG_ODDS * (2 * likeness.array - 1))
         return self._refine(fitted, Evidence.within(log_odds, problem.scan), INTENSITY_PULL)
 
@@ -151,7 +151,7 @@ class BallPrior:
         return regions.likeness(image, organ)
 
     def _search(
-        self, energy: Energy, starts: list[Similarity], options: SearchOptions, seed: int, report: Reporter
+        self, energy: Energy, starts: list[Similarity], options: SearchOptions, seed: int, reporter: Reporter
     ) -> tuple[np.ndarray, float]:
         """The balls and shrink factor that minimise (32), from the start at which the mean shape fits best."""
         start = min(starts, key=lambda pose: energy(pose(self.space.mean), skin.DEFAULT_SHRINK)[0])
@@ -160,7 +160,7 @@ class BallPrior:
         def show(fraction: float, parameters: np.ndarray) -> None:
             balls, shrink = objective.skin(parameters)
             grid = skin.grid_around(balls, self.spacing)
-            report(fraction, "Fitting the shape", lambda: skin.depth(balls, shrink, grid, 2 * self.spacing).surface())
+            reporter(fraction, "Fitting the shape", lambda: skin.depth(balls, shrink, grid, 2 * self.spacing).surface())
 
         return objective.skin(minimise(objective, seed, show))
 

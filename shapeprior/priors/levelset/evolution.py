@@ -44,9 +44,12 @@ class ContourProblem:
 
 
 def evolve(
-    space: MapSpace, problem: ContourProblem, weights: Weights, rounds: tuple[int, ...], report: Reporter = SILENT
+    space: MapSpace, problem: ContourProblem, weights: Weights, rounds: tuple[int, ...], reporter: Reporter = SILENT
 ) -> PriorFit:
-    """Minimise (10). `rounds` are those on a grid up to twice as coarse as the evidence's, then any on its own."""
+    """Minimise the energy (10) of Platero et al., by moving the contour and refitting the shape in turn.
+
+    `rounds` gives the number of such turns on a coarse grid and, if it has a second entry, on the evidence's grid.
+    """
     log_odds, valid = problem.evidence.log_odds, problem.evidence.valid
     terms = weights.region * log_odds.array
     if problem.edges is not None:
@@ -79,7 +82,7 @@ def evolve(
             band.advance(Forces(data, weights.smoothing, shape.map, shape.to_reference, weights.shape), STEPS_PER_ROUND)
             phi = band.phi
             shape = _refit(shape, phi.resample_to(coarse.valid).array > 0, coarse)
-            report((stage + done / count) / 2, "Evolving the outline", phi.surface)
+            reporter((stage + done / count) / 2, "Evolving the outline", phi.surface)
     return PriorFit(phi.resample_to(log_odds), shape.distances(coarse.valid).resample_to(log_odds), problem.evidence)
 
 

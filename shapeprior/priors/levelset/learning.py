@@ -96,7 +96,7 @@ def learn_prior(aligned: AlignedShapes, modes: int) -> tuple[LevelSetPrior, np.n
     return LevelSetPrior(space, volume, DEFAULT_WEIGHTS), np.array(rebuilt)
 
 
-def choose_weights(aligned: AlignedShapes, modes: int, cases: Sequence[TuningCase], report: Reporter) -> Weights:
+def choose_weights(aligned: AlignedShapes, modes: int, cases: Sequence[TuningCase], reporter: Reporter) -> Weights:
     """Coordinate search over `WEIGHT_CHOICES`, by the Dice of each scan under a space that has not seen its shape."""
     spaces = [
         MapSpace.learn(replace(aligned, maps=np.delete(aligned.maps, [] if number is None else number, axis=0)), modes)
@@ -106,7 +106,7 @@ def choose_weights(aligned: AlignedShapes, modes: int, cases: Sequence[TuningCas
     trials = 1 + sum(len(values) - 1 for values in WEIGHT_CHOICES.values())
 
     def accuracy(space: MapSpace, case: TuningCase, weights: Weights) -> float:
-        report(len(scores) / trials, "Choosing the weights")
+        reporter(len(scores) / trials, "Choosing the weights")
         try:
             contour = evolve(space, case.problem, weights, rounds=INTENSITY_ROUNDS[:1]).refined  # coarse, for speed
         except NotFoundError:

@@ -96,16 +96,16 @@ class LevelSetPrior:
 
         return MaskFit(coefficients / np.sqrt(self.variances), shape.distances(occupied), carry)
 
-    def fit_evidence(self, evidence: Evidence, seed: int, report: Reporter) -> PriorFit:
+    def fit_evidence(self, evidence: Evidence, seed: int, reporter: Reporter) -> PriorFit:
         start = evidence.log_odds.with_array(fill_cavities(evidence.largest_component))
-        return evolve(self.space, ContourProblem(evidence, None, start), EVIDENCE_WEIGHTS, EVIDENCE_ROUNDS, report)
+        return evolve(self.space, ContourProblem(evidence, None, start), EVIDENCE_WEIGHTS, EVIDENCE_ROUNDS, reporter)
 
-    def fit_intensities(self, problem: IntensityProblem, seed: int, report: Reporter) -> PriorFit:
+    def fit_intensities(self, problem: IntensityProblem, seed: int, reporter: Reporter) -> PriorFit:
         levels = problem.appearance.levels if problem.appearance else None
         # Region growing finds the organ unaided, unless it must be told which of several alike to take.
         near = problem.centre if problem.is_chosen else None
         weights = self.weights if problem.energy == "region" else replace(self.weights, region=0.0)
-        return evolve(self.space, self.contour_problem(problem.scan, levels, near), weights, INTENSITY_ROUNDS, report)
+        return evolve(self.space, self.contour_problem(problem.scan, levels, near), weights, INTENSITY_ROUNDS, reporter)
 
     def contour_problem(
         self, scan: PreparedScan, levels: tuple[float, float] | None, near: np.ndarray | None
