@@ -91,7 +91,7 @@ assert {name.split(".")[2] for name in sys.modules if name.startswith("shapeprio
 def test_slicer_itself_imports_none_of_the_numerics(bean_model, tmp_path):
     code = f"""
 heavy = {{"numba", "sklearn", "cma", "scipy", "matplotlib", "nibabel", "joblib", "threadpoolctl", "tqdm"}}
-heavy |= {{"nrrd", "tifffile"}}
+heavy |= {{"bs4", "imagecodecs", "nrrd", "openpyxl", "pydicom", "tifffile", "trimesh"}}
 assert not (heavy | {{"SimpleITK"}}) & set(sys.modules), "at start-up"
 panel = app.open_panel("MedialBallShapeSpace")
 samples = panel.logic.load_samples()

@@ -162,6 +162,19 @@ def test_sliders_show_the_models_shapes(app, balls_panel, request, kind):
     assert (nodes.scene_names(), slicer.app.layoutManager().layout) == (before, layout)
 
 
+def test_a_job_takes_the_model_path_that_the_picker_has_not_reported(balls_panel, bean_model, lobe_model):
+    explore, picker = balls_panel.explore, balls_panel.segment.model_file
+    explore.box.collapsed = False
+    user.choose_model(balls_panel, f'"{bean_model}"')
+    picker.currentPath = f'"{lobe_model}"'
+    assert Path(user.run(explore.open).model) == lobe_model
+
+    picker.currentPath = ""
+    user.press(explore.open.button)
+    assert not explore.open.is_running
+    assert explore.open.reason.text.startswith("Choose a model file")
+
+
 def test_the_panel_lists_the_places_to_check_and_jumps_to_them(app, liver_panel):
     places = [{"position": (n, 20.0, 30.0), "volume_ml": 1 / n, "image_says": "outside"} for n in (1, 4)]
     add_result(nodes.add_volume(oblique_image()), places=places, organ=box())

@@ -95,7 +95,9 @@ class Action:
         return self.job is not None and not self.job.done
 
     def run(self, start: Callable[[], Job | None] | None = None) -> None:
-        if job := self.message.attempt(start or self.start):
+        for share in self.state.sharers:  # a file picker does not report a path that fails its filter, as in quotes
+            share()
+        if not self.obstacle() and (job := self.message.attempt(start or self.start)):
             self.job = job
             job.listen(self._on_job_changed)
 

@@ -37,6 +37,7 @@ class Section(VTKObservationMixin):
         # While it is collapsed, CTK can miss that a row was hidden.
         self.box.connect("contentsCollapsed(bool)", self.sync_soon)
         state.listen(self._refresh_all)
+        state.sharers.append(self.share)
 
     @property
     def actions(self) -> list[Action]:

@@ -29,6 +29,7 @@ class PanelState:
     points_moved: bool = False  # set by Correct, and cleared when Segment has followed them
     running: str = ""  # the text of the button whose job is under way
     is_loading: bool = True  # while the panel is built or a scene loads or closes, controls change by themselves
+    sharers: list[Callable[[], object]] = field(default_factory=list, repr=False)  # each section's `share`
     _listeners: list[tuple[Callable[[], object], set[str]]] = field(default_factory=list, repr=False)
 
     def listen(self, listener: Callable[[], object], *names: str) -> None:
