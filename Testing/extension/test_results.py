@@ -12,8 +12,7 @@ from vtkmodules.vtkFiltersCore import vtkImplicitPolyDataDistance
 from shapeprior import InputError
 from shapeprior.extension.scene import results, views
 from shapeprior.extension.scene.segments import get_tag
-from shapeprior.extension.scene.tables import find_table
-from shapeprior.extension.scene.volume_table import volume_table
+from shapeprior.extension.scene.tables import find_table, volume_table
 from shapeprior.extension.scene.volumes import read_scan
 from shapeprior.extension.worker.conversion import to_scan, to_segment
 from shapeprior.inference.quality import Diagnostics

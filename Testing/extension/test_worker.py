@@ -139,7 +139,7 @@ app = application.start()
 app.temporaryPath = {str(tmp_path)!r}
 from shapeprior.extension.jobs.job import TaskCall
 from shapeprior.extension.jobs.queue import job_queue
-job_queue().submit(request for request in [TaskCall("forget_cases")]).wait()
+job_queue().submit(request for request in [TaskCall("release")]).wait()
 (scratch,) = os.listdir(app.temporaryPath)
 numpy.save(os.path.join(app.temporaryPath, scratch, "scan.npy"), numpy.zeros(9))
 os._exit(7)

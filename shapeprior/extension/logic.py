@@ -12,7 +12,7 @@ from shapeprior.errors import InputError, Wording
 from shapeprior.extension.jobs import cases, exporting, installing, segmenting, summaries
 from shapeprior.extension.jobs.job import Job, Steps, TaskCall
 from shapeprior.extension.jobs.queue import job_queue
-from shapeprior.extension.scene import Node, frames, points, results, samples, surfaces, views, volume_table
+from shapeprior.extension.scene import Node, frames, points, results, samples, surfaces, tables, views
 from shapeprior.extension.scene.labels import Label, read_label, segment_voxels
 from shapeprior.extension.scene.shape_view import ShapeView
 from shapeprior.model.card import Card
@@ -91,7 +91,7 @@ class ShapePriorLogic(ScriptedLoadableModuleLogic):
         with closing(surfaces.Preview(card.colour, on_first=views.look_at if show else None)) as preview:
             scan, found = yield from segmenting.segment(volume, frame, settings, corrections, preview)
         result = results.add_result(scan, card, **found)
-        volume_table.volume_table().update()
+        tables.volume_table().update()
         if show:
             views.show_result(result)
         return result
@@ -170,10 +170,7 @@ class ShapePriorLogic(ScriptedLoadableModuleLogic):
         name, card = self._named(model), self.card(model)
         space = yield TaskCall("describe_space", {"model": name}, "Opening the model")
         mean = yield TaskCall("shape", {"model": name, "coefficients": [], "shrink": None}, "Building the mean shape")
-        view = ShapeView(name, card, **space)
-        view.set_shape(**mean)
-        view.bring_forward()
-        return view
+        return ShapeView(name, card, mean, **space)
 
     @_job
     def reshape(self, view: ShapeView, coefficients: Sequence[float], shrink: float | None = None) -> Steps:
@@ -213,7 +210,7 @@ class ShapePriorLogic(ScriptedLoadableModuleLogic):
             What the rows' messages call a parameter. By default its keyword.
         """
         listed = yield from cases.gather(labels, images, label, wording)
-        yield TaskCall("forget_cases")
+        yield TaskCall("release")
         return listed
 
     @_job

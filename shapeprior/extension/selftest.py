@@ -9,7 +9,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 from vtkmodules.vtkCommonTransforms import vtkTransform
 
 from shapeprior.extension.logic import ShapePriorLogic
-from shapeprior.extension.scene import Node, results, segments
+from shapeprior.extension.scene import Node, results, segments, views
 
 _LEAST_DICE = 0.85
 
@@ -18,9 +18,6 @@ class ShapePriorTest(ScriptedLoadableModuleTest):
     logic_class: type[ShapePriorLogic]
 
     def runTest(self) -> None:
-        self.test_train_and_segment()
-
-    def test_train_and_segment(self) -> None:
         slicer.mrmlScene.Clear(0)
         logic = self.logic_class()
         self.delayDisplay("Making synthetic scans")
@@ -37,8 +34,8 @@ class ShapePriorTest(ScriptedLoadableModuleTest):
         dice = 2 * (found & truth).sum() / (found.sum() + truth.sum())
         self.assertGreater(dice, _LEAST_DICE)
         samples.reference.CreateClosedSurfaceRepresentation()
-        true_box, surface_box = _world_box(samples.reference), _world_box(results.surfaces_of(result)[0])
-        self.assertLess(np.abs(surface_box - true_box).max(), 0.2 * np.ptp(true_box, axis=1).max())
+        true_box, surface_box = views.world_box([samples.reference]), views.world_box(results.surfaces_of(result))
+        self.assertLess(np.abs(surface_box - true_box).max(), 0.2 * np.ptp(true_box, axis=0).max())
         (row,) = logic.volumes(result)
         self.assertAlmostEqual(row.volume_ml, found.sum() * np.prod(samples.scan.GetSpacing()) / 1000, places=3)
         self.delayDisplay(f"Passed, with a Dice of {dice:.2f}")
@@ -57,9 +54,3 @@ def _turn_and_shift(*nodes: Node) -> None:
 def _on_scan(segmentation: Node, scan: Node) -> np.ndarray:
     (segment_id,) = segments.segments_of(segmentation)
     return slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, segment_id, scan) > 0
-
-
-def _world_box(node: Node) -> np.ndarray:
-    bounds = np.zeros(6)
-    node.GetRASBounds(bounds)
-    return bounds.reshape(3, 2)

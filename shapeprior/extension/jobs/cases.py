@@ -42,7 +42,7 @@ class CaseList:
 
 def gather(labels: Sources, images: Sources | None, label: Label, wording: Wording | None) -> Steps:
     """Leave the usable cases in the worker, fill the table of cases, and return a CaseList."""
-    yield TaskCall("forget_cases", message="Reading the cases")
+    yield TaskCall("release", message="Reading the cases")
     if isinstance(labels, str | Path):
         listed = yield from _gather_folder(labels, images, label)
     else:

@@ -31,8 +31,6 @@ Steps = Generator[TaskCall, Any, Any]
 
 
 class Job:
-    """Work that goes on while Slicer stays usable. Scripts call `wait`."""
-
     def __init__(self, steps: Steps, poll: Callable[[], None]) -> None:
         self.fraction = 0.0
         self.message = "Waiting for the worker to be ready"

@@ -4,35 +4,31 @@ Python threads starve in Slicer and pipes cannot be polled on every system, so t
 Requests go down its standard input, whose closing also tells it that Slicer has crashed.
 """
 
-import json
 import os
 import shutil
 import signal
 import subprocess
-import sys
-import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from shapeprior.extension.jobs.job import WorkerError
 from shapeprior.extension.worker import exchange
+from shapeprior.extension.worker.scratch import ScratchFolder
 
-if sys.platform == "win32":
-    _NO_CONSOLE, _KILL = subprocess.CREATE_NO_WINDOW, signal.SIGTERM
-else:
-    _NO_CONSOLE, _KILL = 0, signal.SIGKILL
+_NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # Windows only
+_KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # on Windows, SIGTERM kills
 
 
 class WorkerProcess:
-    def __init__(self, scratch: Path, packages: Path | None) -> None:
+    def __init__(self, temporary: Path, packages: Path | None) -> None:
         python = shutil.which("PythonSlicer")
         if python is None:
             raise WorkerError("PythonSlicer, which is part of Slicer, was not found. Start Slicer by its launcher.")
         self.pid: int | None = None  # PythonSlicer is a launcher, so the worker tells its own
-        self._scratch = scratch
-        name = uuid.uuid4().hex
-        self._log, answers = scratch / f"{name}.log", scratch / f"{name}.answers"
+        self.scratch = ScratchFolder(temporary)
+        self._log = self.scratch.path / "log"
+        answers = self.scratch.path / "answers"
         self._answers = answers.open("a+b", buffering=0)
         self._unread = b""
         # Slicer 5.10's launcher garbles an argument that is not ASCII, so the folder is escaped.
@@ -48,14 +44,17 @@ class WorkerProcess:
             )
         self._requests: Any = self._launcher.stdin
         # As JSON, which is ASCII, the paths pass the launcher whatever the system's code page.
-        self._write(json.dumps({"answers": str(answers), "packages": str(packages or "")}).encode() + b"\n")
+        self.send({"answers": answers, "packages": packages})
 
     @property
     def is_alive(self) -> bool:
         return self._launcher.poll() is None
 
     def send(self, message: dict[str, Any]) -> None:
-        self._write(exchange.encode(message, self._scratch))
+        line = exchange.encode(message, self.scratch.path)
+        with suppress(OSError):  # it has died, which the next poll reports
+            self._requests.write(line)
+            self._requests.flush()
 
     def receive(self) -> dict[str, Any] | None:
         """The next whole message, without waiting."""
@@ -63,7 +62,7 @@ class WorkerProcess:
         if b"\n" not in self._unread:
             return None
         line, self._unread = self._unread.split(b"\n", 1)
-        message = exchange.decode(line, self._scratch)
+        message = exchange.decode(line, self.scratch.path)
         if "pid" not in message:
             return message
         self.pid = message["pid"]
@@ -85,8 +84,4 @@ class WorkerProcess:
         self._answers.close()
         with suppress(OSError):
             self._requests.close()
-
-    def _write(self, line: bytes) -> None:
-        with suppress(OSError):  # it has died, which the next poll reports
-            self._requests.write(line)
-            self._requests.flush()
+        self.scratch.remove()

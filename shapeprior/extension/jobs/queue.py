@@ -14,7 +14,6 @@ from shapeprior.errors import InputError, NotFoundError
 from shapeprior.extension.jobs.job import CancelledError, Job, Steps, TaskCall, WorkerError
 from shapeprior.extension.jobs.process import WorkerProcess
 from shapeprior.extension.worker import packages
-from shapeprior.extension.worker.scratch import ScratchFolder
 
 _POLL_MS = 10
 _GRACE_SECONDS = 0.6  # for a cancelled task to notice, before the worker is killed
@@ -22,14 +21,14 @@ _ERRORS = {"input": InputError, "not found": NotFoundError, "fault": WorkerError
 
 
 def packages_folder() -> Path:
-    return packages.private_folder(Path(qt.QStandardPaths.writableLocation(qt.QStandardPaths.GenericDataLocation)))
+    user_data = Path(qt.QStandardPaths.writableLocation(qt.QStandardPaths.GenericDataLocation))
+    return user_data / "ShapePrior" / packages.FOLDER_NAME
 
 
 class JobQueue:
     def __init__(self) -> None:
         self.process: WorkerProcess | None = None
         self.has_packages = False  # known from a task that the process has answered, which saves looking
-        self._scratch: ScratchFolder | None = None
         self._jobs: deque[Job] = deque()  # the first is the one under way
         self._call: TaskCall | None = None  # sent, and not yet answered
         self._kill_at: float | None = None
@@ -74,9 +73,6 @@ class JobQueue:
             self._jobs.pop().cancel()
         self._call = self._kill_at = None
         self._stop_process()
-        if self._scratch is not None:
-            self._scratch.remove()
-            self._scratch = None
 
     def _step(self, job: Job, answer: Any) -> None:
         self._call = self._kill_at = None
@@ -93,21 +89,17 @@ class JobQueue:
                 job.report(0.0, call.message)
                 return
         self._jobs.popleft()
-        if self._scratch is not None:
-            self._scratch.remove_arrays()
+        if self.process is not None:
+            self.process.scratch.remove_arrays()
 
     def _send(self, call: TaskCall) -> None:
         installing = call.task == "install"  # needs a process that has none of the packages loaded
-        if installing or (self.process is not None and not self.process.is_alive):
+        is_usable = self.process is not None and self.process.is_alive and self.process.scratch.path.exists()
+        if installing or not is_usable:
             self._stop_process()
-        if self._scratch is None or not self._scratch.path.exists():
-            self._stop_process()
-            self._scratch = ScratchFolder(Path(slicer.app.temporaryPath))
         if self.process is None:
-            folder = packages_folder()
-            self.process = WorkerProcess(
-                self._scratch.path, folder if packages.are_in(folder) and not installing else None
-            )
+            folder = packages_folder() if packages.are_in(packages_folder()) and not installing else None
+            self.process = WorkerProcess(Path(slicer.app.temporaryPath), folder)
         self.process.send({"task": call.task, "arguments": call.arguments})
 
     def _attend(self, job: Job, call: TaskCall) -> None:

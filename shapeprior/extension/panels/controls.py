@@ -25,7 +25,6 @@ def configured(control: Widget, **properties: object) -> Widget:
 
 
 def set_quietly(control: Widget, **properties: object) -> None:
-    """Set Qt properties without sending the signals that a user's change would."""
     control.blockSignals(True)
     configured(control, **properties)
     control.blockSignals(False)
@@ -73,8 +72,7 @@ def set_options(control: Widget, options: Sequence[str]) -> None:
         chosen = control.currentText
         control.blockSignals(True)
         control.clear()
-        for option in options:
-            control.addItem(option)
+        control.addItems(list(options))
         control.currentText = chosen
         control.blockSignals(False)
 
@@ -141,12 +139,6 @@ def node_selector(
     return selector
 
 
-def checkable_node_selector(node_types: Sequence[str]) -> Widget:
-    selector = configured(slicer.qMRMLCheckableNodeComboBox(), nodeTypes=list(node_types))
-    selector.setMRMLScene(slicer.mrmlScene)
-    return selector
-
-
 def offered_nodes(selector: Widget) -> list[Any]:
     return [selector.nodeFromIndex(index) for index in range(selector.nodeCount())]
 
@@ -161,10 +153,6 @@ def single_shot_timer(on_timeout: Callable[[], object]) -> Any:
 def confirm_replacing(paths: Sequence[Path]) -> bool:
     existing = "\n".join(str(path) for path in paths if path.exists())
     return not existing or slicer.util.confirmOkCancelDisplay(f"Replace these files?\n\n{existing}", "ShapePrior")
-
-
-def open_file(path: Path | None) -> None:
-    qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
 
 
 class Form:

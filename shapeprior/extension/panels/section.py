@@ -1,6 +1,6 @@
 """What every section has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import ctk
@@ -29,7 +29,6 @@ class Section(VTKObservationMixin):
         self._parts: list[TableView | Action] = []  # which refresh themselves
         self._rows: dict[int, tuple[Widget, Widget]] = {}
         self._saved: list[SavedChoice] = []
-        self._watched: dict[Callable[..., None], set[tuple[Any, int]]] = {}
         self._sync_timer = single_shot_timer(self.sync)
         self.build()
         self.form.add_row(self.refusal.label)
@@ -99,15 +98,12 @@ class Section(VTKObservationMixin):
     def add_table(self, role: str) -> TableView:
         return self._add_part(TableView(role))
 
-    def watch(self, nodes: Iterable[Any], events: Iterable[int], callback: Callable[..., None]) -> None:
+    def watch(self, nodes: Iterable[Any], events: Sequence[int], callback: Callable[..., None]) -> None:
         """Observe these nodes in place of those that the callback had before."""
-        wanted = {(node, event) for node in nodes if node is not None for event in events}
-        before = self._watched.get(callback, set())
-        for node, event in before - wanted:
-            self.removeObserver(node, event, callback)
-        for node, event in wanted - before:
-            self.addObserver(node, event, callback)
-        self._watched[callback] = wanted
+        self.removeObservers(callback)
+        for node in set(nodes) - {None}:
+            for event in events:
+                self.addObserver(node, event, callback)
 
     def _add_part(self, part: Any) -> Any:
         self._parts.append(part)

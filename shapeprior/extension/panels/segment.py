@@ -1,4 +1,4 @@
-"""Segment: a volume, a model, perhaps a point, and Apply."""
+"""Segment: a volume, a model, perhaps a point, and Apply. Settings: how it is segmented, also in a batch."""
 
 import html
 from pathlib import Path
@@ -18,6 +18,7 @@ from shapeprior.model.catalogue import bundled
 
 FROM_FILE = "From a file"
 _SIDES = {"Automatic": None, "Left": "left", "Right": "right", "Both": "both"}
+_ENERGIES = {"The model's own": None, "Learned": "learned", "Region": "region", "Edge": "edge"}
 _VOLUME_TYPES = ("vtkMRMLScalarVolumeNode", "vtkMRMLMultiVolumeNode", "vtkMRMLSequenceNode")
 _SEQUENCE_OF_VOLUMES = ("vtkMRMLSequenceNode", "DataNodeClassName", "vtkMRMLScalarVolumeNode")
 
@@ -166,6 +167,35 @@ class SegmentSection(Section):
         ):
             lines.append("The result that you edited is kept. You can choose it under Result.")
         return "\n".join(lines)
+
+
+class SettingsSection(Section):
+    title = "Settings"
+
+    def build(self) -> None:
+        self.energy = self.add(
+            "Energy",
+            controls.choice(list(_ENERGIES)),
+            "What tells the organ from its surroundings. Learned is the classifier that was trained with the model, "
+            "and is usually best. Region uses intensities alone, and Edge their gradient.",
+            saved_as="Energy",
+        )
+        self.refine = self.add(
+            "",
+            controls.check_box("Refine the boundary", True),
+            "Let the boundary settle on the image near the fitted shape. Off gives the fitted shape itself.",
+            saved_as="Refine",
+        )
+        self.seed = self.add(
+            "Seed",
+            controls.whole_number(0, 999_999, 0),
+            "Starts the random search, in training too. The same scan, model and seed give the same result.",
+            saved_as="Seed",
+        )
+
+    def share(self) -> None:
+        energy = _ENERGIES[self.energy.currentText]
+        self.state.update(settings={"energy": energy, "refine": self.refine.checked, "seed": self.seed.value})
 
 
 def _newest_volume() -> Node | None:

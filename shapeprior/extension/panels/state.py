@@ -52,7 +52,6 @@ class PanelState:
 
     @property
     def model_obstacle(self) -> str:
-        """Why the model cannot be used, or ""."""
         card = self._card_or_obstacle()
         return "" if isinstance(card, Card) else card
 

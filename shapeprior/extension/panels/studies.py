@@ -4,6 +4,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import qt
+
 from shapeprior.extension.jobs import summaries
 from shapeprior.extension.jobs.job import Job
 from shapeprior.extension.panels import controls
@@ -14,18 +16,19 @@ from shapeprior.extension.panels.section import Section
 class StudySection(Section):
     _report: Path | None = None
 
-    def add_output_rows(self, tooltip: str) -> None:
-        self.out = self.add("Results folder", controls.folder_picker(), tooltip, saved_as=f"{self.title}Folder")
+    def add_run_rows(self, text: str, tooltip: str, *, folder_tooltip: str, table: str, **behaviour: Any) -> None:
+        self.out = self.add("Results folder", controls.folder_picker(), folder_tooltip, saved_as=f"{self.title}Folder")
         self.overwrite = self.add(
             "",
             controls.check_box("Replace earlier results"),
             "Allow files from a run with other settings to be replaced. This choice is not saved.",
         )
-
-    def add_outcome_rows(self, role: str) -> None:
-        self.table = self.add_table(role)
+        self.run = self.add_action(text, tooltip, **behaviour)
+        self.table = self.add_table(table)
         self.report_button = controls.button(
-            "Open the report", "Open it in your web browser.", lambda: controls.open_file(self._report)
+            "Open the report",
+            "Open it in your web browser.",
+            lambda: qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self._report))),
         )
         self.form.add_row(self.report_button)
 
@@ -56,15 +59,15 @@ class BatchSection(StudySection):
             "Optional. A CSV file with a point near the organ for each case, in RAS as Slicer shows it.",
             saved_as="BatchPoints",
         )
-        self.add_output_rows("Takes the masks, results.csv and the report. A second run skips what is finished there.")
-        self.run = self.add_action(
+        self.add_run_rows(
             "Segment all",
             "Segment every scan. One that fails does not stop the rest.",
+            folder_tooltip="Takes the masks, results.csv and the report. A second run skips what is finished there.",
+            table=summaries.BATCH,
             obstacle=self._obstacle,
             start=self._start,
             finish=self._finish,
         )
-        self.add_outcome_rows(summaries.BATCH)
 
     def _obstacle(self) -> str:
         no_scans = "" if controls.path_in(self.images) else "Choose a scans folder."
@@ -104,15 +107,15 @@ class ValidateSection(StudySection):
             "Needed if cases share a person: a CSV file with the columns case and person.",
             saved_as="People",
         )
-        self.add_output_rows("Takes the report and the tables of measures.")
-        self.run = self.add_action(
+        self.add_run_rows(
             "Validate",
             "Cross-validate by person. It takes as long as training once for each fold.",
+            folder_tooltip="Takes the report and the tables of measures.",
+            table=summaries.VALIDATION,
             obstacle=lambda: self.state.cases_obstacle or self.output_obstacle(),
             start=self._start,
             finish=self._finish,
         )
-        self.add_outcome_rows(summaries.VALIDATION)
 
     def _start(self) -> Job:
         return self.logic.validate(

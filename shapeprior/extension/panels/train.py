@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import qt
+import slicer
 
 from shapeprior.extension.jobs import cases, summaries
 from shapeprior.extension.jobs.job import Job
@@ -66,7 +67,8 @@ class TrainSection(Section):
             "Folders are read one scan at a time, which suits large scans better.",
             saved_as="Source",
         )
-        self.nodes = controls.checkable_node_selector(labels.LABEL_NODE_TYPES)
+        self.nodes = controls.configured(slicer.qMRMLCheckableNodeComboBox(), nodeTypes=list(labels.LABEL_NODE_TYPES))
+        self.nodes.setMRMLScene(slicer.mrmlScene)
         self.all_button = controls.button("All", "Tick every label that ShapePrior has not made.", self._tick_all)
         self.add(
             "Labels",

@@ -1,7 +1,5 @@
 """The panel that both modules show: its sections, and their life with the scene."""
 
-from pathlib import Path
-
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
@@ -9,19 +7,7 @@ from slicer.util import VTKObservationMixin
 from shapeprior.extension.jobs.queue import job_queue
 from shapeprior.extension.logic import ShapePriorLogic
 from shapeprior.extension.module import NOTICE, start_services
-from shapeprior.extension.panels import (
-    controls,
-    explore,
-    export,
-    packages,
-    points,
-    result,
-    score,
-    segment,
-    settings,
-    studies,
-    train,
-)
+from shapeprior.extension.panels import controls, explore, packages, points, result, segment, studies, train
 from shapeprior.extension.panels.state import PanelState
 
 # From top to bottom. Each becomes an attribute of the widget, for scripts and tests.
@@ -29,9 +15,9 @@ SECTIONS = {
     "segment": segment.SegmentSection,
     "result": result.ResultSection,
     "correct": points.CorrectSection,
-    "settings": settings.SettingsSection,
-    "export": export.ExportSection,
-    "score": score.ScoreSection,
+    "settings": segment.SettingsSection,
+    "export": result.ExportSection,
+    "score": result.ScoreSection,
     "train": train.TrainSection,
     "explore": explore.ExploreSection,
     "batch": studies.BatchSection,
@@ -47,7 +33,7 @@ class ShapePriorWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def setup(self) -> None:
         super().setup()
         self.logic = self.logic_class()
-        start_services(self.logic.sample_kind, Path(self.resourcePath(f"Icons/{self.moduleName}.png")))
+        start_services(self, self.logic.sample_kind)
         self.state = PanelState()
         self.sections = [section_class(self.logic, self.state) for section_class in SECTIONS.values()]
         for name, section in zip(SECTIONS, self.sections, strict=True):

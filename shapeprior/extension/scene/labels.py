@@ -7,8 +7,8 @@ import slicer
 from vtkmodules.vtkCommonCore import vtkStringArray
 
 from shapeprior.errors import InputError
-from shapeprior.extension.scene import Node, grids, surfaces
-from shapeprior.extension.scene.coordinates import matrix_from
+from shapeprior.extension.scene import Node, surfaces
+from shapeprior.extension.scene.coordinates import matrix_from, world_voxels
 from shapeprior.extension.scene.segments import reference_grid, segments_of
 from shapeprior.extension.scene.volumes import array_of, is_a, shift, volume_voxels
 from shapeprior.extension.worker.exchange import MeshArrays, VoxelArrays
@@ -44,9 +44,7 @@ def segment_voxels(segmentation: Node, segment_ids: Sequence[str]) -> VoxelArray
         raise InputError(f"The segment {names} of {segmentation.GetName()} is empty.")
     box_to_ras = matrix_from(merged.GetImageToWorldMatrix) @ shift(merged.GetExtent()[::2])
     margins = _margins(reference_grid(segmentation), box_to_ras, box.shape[::-1])
-    return grids.world_voxels(
-        segmentation, np.pad(box.view(np.uint8), margins[::-1]), box_to_ras @ shift(-margins[:, 0])
-    )
+    return world_voxels(segmentation, np.pad(box.view(np.uint8), margins[::-1]), box_to_ras @ shift(-margins[:, 0]))
 
 
 def _margins(reference: Node | None, box_to_ras: np.ndarray, size: Sequence[int]) -> np.ndarray:

@@ -10,7 +10,7 @@ import slicer
 from shapeprior.errors import InputError
 from shapeprior.extension.scene import Node
 from shapeprior.extension.scene.segments import get_tag, measure, segments_of, write_segment
-from shapeprior.extension.scene.surfaces import add_model, set_mesh
+from shapeprior.extension.scene.surfaces import add_model, remove_nodes, set_mesh
 from shapeprior.extension.scene.volumes import ScanFrame, is_a
 from shapeprior.extension.worker.exchange import SegmentArrays
 from shapeprior.geometry.affines import transform_points
@@ -27,8 +27,6 @@ _SEGMENT_IDS = {None: "organ", "left": "left", "right": "right"}
 
 @dataclass(frozen=True)
 class SegmentVolume:
-    """One segment of a result, as it is now."""
-
     scan: str
     segment_id: str
     name: str
@@ -88,7 +86,6 @@ def frame_of(result: Node) -> int:
 
 
 def surfaces_of(result: Node) -> list[Node]:
-    """The model nodes of the fitted surfaces."""
     surfaces = (result.GetNodeReference(_SURFACE + segment_id) for segment_id in _SEGMENT_IDS.values())
     return [surface for surface in surfaces if surface is not None]
 
@@ -202,9 +199,7 @@ def _write_outline(result: Node, scan: ScanFrame, card: Card, outline: SegmentAr
 def _remove_segment(result: Node, segment_id: str) -> None:
     if result.GetSegmentation().GetSegment(segment_id) is not None:
         result.RemoveSegment(segment_id)
-    surface = result.GetNodeReference(_SURFACE + segment_id)
-    if surface is not None:
-        slicer.mrmlScene.RemoveNode(surface)
+    remove_nodes(result.GetNodeReference(_SURFACE + segment_id))
 
 
 def _write_disagreements(result: Node, scan: ScanFrame, disagreements: Sequence[dict[str, Any]]) -> None:

@@ -22,7 +22,6 @@ class SegmentContent:
 
 
 def segments_of(segmentation: Node) -> dict[str, Node]:
-    """The segments by their IDs."""
     content = segmentation.GetSegmentation()
     return {content.GetNthSegmentID(n): content.GetNthSegment(n) for n in range(content.GetNumberOfSegments())}
 

@@ -24,11 +24,16 @@ def add_model(name: str, colour: Sequence[float]) -> Node:
 
 
 def add_temporary_model(name: str, colour: Sequence[float]) -> Node:
-    """A model that is only for looking at, and is not saved with the scene."""
     node = add_model(name, colour)
     node.SetSaveWithScene(False)
     node.GetDisplayNode().SetSaveWithScene(False)
     return node
+
+
+def remove_nodes(*nodes: Node | None) -> None:
+    for node in nodes:
+        if node is not None and slicer.mrmlScene.IsNodePresent(node):
+            slicer.mrmlScene.RemoveNode(node)
 
 
 def set_mesh(model: Node, mesh: MeshArrays, lps_to_node: np.ndarray = RAS_TO_LPS) -> None:
@@ -38,10 +43,7 @@ def set_mesh(model: Node, mesh: MeshArrays, lps_to_node: np.ndarray = RAS_TO_LPS
     surface = vtkPolyData()
     surface.SetPoints(vtk_points(transform_points(lps_to_node, mesh.points)))
     surface.SetPolys(cells)
-    normals = vtkPolyDataNormals()
-    normals.SetInputData(surface)
-    normals.SplittingOff()
-    normals.ConsistencyOff()
+    normals = vtkPolyDataNormals(input_data=surface, splitting=False, consistency=False)
     normals.Update()
     model.SetAndObservePolyData(normals.GetOutput())
 
@@ -51,14 +53,8 @@ def set_balls(model: Node, balls: np.ndarray) -> None:
     centres = vtkPolyData()
     centres.SetPoints(vtk_points(swap_ras_lps(balls[:, :3])))
     centres.GetPointData().SetScalars(numpy_to_vtk(np.ascontiguousarray(balls[:, 3]), deep=True))
-    sphere = vtkSphereSource()
-    sphere.SetRadius(1)
-    sphere.SetThetaResolution(20)
-    sphere.SetPhiResolution(14)
-    glyphs = vtkGlyph3D()
-    glyphs.SetInputData(centres)
-    glyphs.SetSourceConnection(sphere.GetOutputPort())
-    glyphs.SetScaleModeToScaleByScalar()
+    sphere = vtkSphereSource(radius=1, theta_resolution=20, phi_resolution=14)
+    glyphs = vtkGlyph3D(input_data=centres, source_connection=sphere.GetOutputPort())  # scaled by the scalars
     glyphs.Update()
     model.SetAndObservePolyData(glyphs.GetOutput())
 
@@ -68,8 +64,7 @@ def model_mesh(model: Node) -> MeshArrays:
     surface = model.GetPolyData()
     if surface is None or not surface.GetNumberOfPolys() + surface.GetNumberOfStrips():
         raise InputError(f"The model {model.GetName()} holds no surface.")
-    triangulate = vtkTriangleFilter()
-    triangulate.SetInputData(surface)
+    triangulate = vtkTriangleFilter(input_data=surface)
     triangulate.Update()
     surface = triangulate.GetOutput()
     points = to_world(model, vtk_to_numpy(surface.GetPoints().GetData()))
@@ -97,5 +92,4 @@ class Preview:
             self._on_first([self._model])
 
     def close(self) -> None:
-        if self._model is not None and slicer.mrmlScene.IsNodePresent(self._model):
-            slicer.mrmlScene.RemoveNode(self._model)
+        remove_nodes(self._model)

@@ -16,12 +16,11 @@ def show_result(result: Node, *, edited: bool = False) -> None:
     surfaces = results.surfaces_of(result)
     if surfaces:
         # With both sides, the middle between them would show neither.
-        jump_to(_corners(surfaces[:1]).mean(axis=0))
+        jump_to(world_box(surfaces[:1]).mean(axis=0))
         look_at(surfaces)
 
 
 def shown_scans() -> list[Node]:
-    """The backgrounds of the slice views."""
     views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
     volumes = (slicer.mrmlScene.GetNodeByID(view.GetBackgroundVolumeID() or "") for view in views)
     return [volume for volume in volumes if volume is not None]
@@ -49,7 +48,7 @@ def jump_to(world_ras: np.ndarray) -> None:
 
 def look_at(models: Sequence[Node]) -> None:
     """Fill the 3D views with the models, from the direction that each view already has."""
-    low, high = _corners(models)
+    low, high = world_box(models)
     centre, radius = (low + high) / 2, np.linalg.norm(high - low) / 2
     for node in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
         camera = node.GetCamera()
@@ -74,9 +73,9 @@ def open_in_segment_editor(result: Node) -> None:
     editor.setCurrentSegmentID(next(iter(segments.segments_of(result)), ""))
 
 
-def _corners(models: Sequence[Node]) -> np.ndarray:
-    """The low and the high corner of their box in the world."""
-    bounds = np.zeros((len(models), 6))
-    for model, row in zip(models, bounds, strict=True):
-        model.GetRASBounds(row)
+def world_box(nodes: Sequence[Node]) -> np.ndarray:
+    """The low and the high corner of the box around them all."""
+    bounds = np.zeros((len(nodes), 6))
+    for node, row in zip(nodes, bounds, strict=True):
+        node.GetRASBounds(row)
     return np.array([bounds[:, ::2].min(axis=0), bounds[:, 1::2].max(axis=0)])

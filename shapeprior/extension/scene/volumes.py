@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from shapeprior.errors import InputError
-from shapeprior.extension.scene import Node, coordinates, frames, grids
+from shapeprior.extension.scene import Node, coordinates, frames
 from shapeprior.extension.worker.exchange import VoxelArrays
 from shapeprior.geometry.affines import RAS_TO_LPS, affine
 
@@ -78,7 +78,7 @@ def volume_voxels(volume: Node) -> VoxelArrays:
             "Convert it with the Vector to Scalar Volume module."
         )
     array = components[..., frames.current_frame(volume) if frames.is_multivolume(volume) else 0]
-    return grids.world_voxels(
+    return coordinates.world_voxels(
         volume, array, coordinates.matrix_from(volume.GetIJKToRASMatrix) @ shift(image.GetExtent()[::2])
     )
 

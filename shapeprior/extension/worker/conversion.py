@@ -12,17 +12,13 @@ from shapeprior.inference.result import Result
 
 
 def to_scan(voxels: VoxelArrays) -> sitk.Image:
-    if voxels.warp is None:
-        return _placed(sitk.GetImageFromArray(voxels.array), voxels.ijk_to_lps)
-    return _straightened(voxels, sitk.sitkLinear, sitk.sitkFloat32, outside=np.nan)  # NaN is "not scanned"
+    return _to_image(voxels, sitk.sitkLinear, sitk.sitkFloat32, outside=np.nan)  # NaN is "not scanned"
 
 
 def to_label(content: VoxelArrays | MeshArrays) -> sitk.Image | vtkPolyData:
     if isinstance(content, MeshArrays):
         return make_surface(content.points, content.triangles)
-    if content.warp is None:
-        return to_scan(content)
-    return _straightened(content, sitk.sitkNearestNeighbor, sitk.sitkUnknown, outside=0)
+    return _to_image(content, sitk.sitkNearestNeighbor, sitk.sitkUnknown, outside=0)
 
 
 def to_mesh(surface: vtkPolyData) -> MeshArrays:
@@ -38,25 +34,22 @@ def to_segment(result: Result) -> SegmentArrays:
     )
 
 
-def _placed(image: sitk.Image, ijk_to_lps: np.ndarray) -> sitk.Image:
-    set_index_to_lps(image, ijk_to_lps)
+def _to_image(voxels: VoxelArrays, interpolator: int, pixel_type: int, outside: float) -> sitk.Image:
+    """A warped image is resampled from index to index with these settings, and only then given its place."""
+    image = sitk.GetImageFromArray(voxels.array)
+    if voxels.warp is not None:
+        counts = voxels.warp.shape[2::-1]
+        step = (np.array(voxels.size) - 1) / (np.array(counts) - 1)
+        lattice = np.indices(counts).T * step
+        field = sitk.GetImageFromArray(voxels.warp - lattice, isVector=True)
+        field.SetSpacing(step.tolist())
+        image = sitk.Resample(
+            image,
+            size=list(voxels.size),
+            transform=sitk.DisplacementFieldTransform(field),
+            interpolator=interpolator,
+            defaultPixelValue=outside,
+            outputPixelType=pixel_type,
+        )
+    set_index_to_lps(image, voxels.ijk_to_lps)
     return image
-
-
-def _straightened(voxels: VoxelArrays, interpolator: int, pixel_type: int, outside: float) -> sitk.Image:
-    """Resample from index to index, and only then give the result its place."""
-    assert voxels.warp is not None
-    counts = voxels.warp.shape[2::-1]
-    step = (np.array(voxels.size) - 1) / (np.array(counts) - 1)
-    lattice = np.indices(counts).T * step
-    field = sitk.GetImageFromArray(voxels.warp - lattice, isVector=True)
-    field.SetSpacing(step.tolist())
-    image = sitk.Resample(
-        sitk.GetImageFromArray(voxels.array),
-        size=list(voxels.size),
-        transform=sitk.DisplacementFieldTransform(field),
-        interpolator=interpolator,
-        defaultPixelValue=outside,
-        outputPixelType=pixel_type,
-    )
-    return _placed(image, voxels.ijk_to_lps)

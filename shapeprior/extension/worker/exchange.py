@@ -36,8 +36,6 @@ class MeshArrays:
 
 @dataclass(frozen=True)
 class SegmentArrays:
-    """One segment of a result."""
-
     mask: np.ndarray  # [k, j, i], the box around the organ
     corner: tuple[int, ...]  # the (i, j, k) of that box in the scan
     surface: MeshArrays

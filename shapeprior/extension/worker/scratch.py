@@ -12,12 +12,13 @@ _PREFIX = "ShapePrior-scratch-"
 class ScratchFolder:
     def __init__(self, parent: Path) -> None:
         parent.mkdir(parents=True, exist_ok=True)
+        remove_abandoned(parent)
         self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))  # readable by its owner only
         self._lock = try_lock(self.path / "lock")
 
     def remove_arrays(self) -> None:
         for path in self.path.glob("*.npy"):
-            with suppress(OSError):  # Windows, while a killed worker still has it open
+            with suppress(OSError):  # on Windows, while another program has it open
                 path.unlink()
 
     def remove(self) -> None:
@@ -27,7 +28,7 @@ class ScratchFolder:
 
 
 def remove_abandoned(parent: Path) -> None:
-    """Remove what is left when Slicer and its worker end together, as in a power cut."""
+    """Remove what a power cut has left, or what Windows kept because a killed worker still had it open."""
     for folder in parent.glob(f"{_PREFIX}*"):
         with suppress(sqlite3.Error):  # another user's
             if lock := try_lock(folder / "lock"):

@@ -12,7 +12,7 @@ from threading import Event, Thread
 from typing import Any, BinaryIO
 
 from shapeprior.errors import NotFoundError, Parameter, ShapePriorError
-from shapeprior.extension.worker import exchange, installing
+from shapeprior.extension.worker import exchange, packages
 from shapeprior.progress import Update
 
 _SECONDS_BETWEEN_REPORTS = 0.05
@@ -68,7 +68,7 @@ class Server:
             self._answer(error="fault", parts=[_explained(error)], traceback=traceback.format_exc())
 
     def _task(self, name: str) -> Any:
-        return partial(installing.install, progress=self._report) if name == "install" else getattr(self._tasks, name)
+        return partial(packages.install, progress=self._report) if name == "install" else getattr(self._tasks, name)
 
     @cached_property
     def _tasks(self) -> Any:

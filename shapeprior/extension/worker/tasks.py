@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import shapeprior
+from shapeprior.api.training import train_model
 from shapeprior.datasets.cases import Case, find_cases, read_case
 from shapeprior.extension.worker.conversion import to_label, to_mesh, to_scan, to_segment
 from shapeprior.extension.worker.exchange import MeshArrays, VoxelArrays
@@ -21,6 +22,7 @@ from shapeprior.io.labels import Label, read_mask
 from shapeprior.io.writing import check_output, write_mask, write_surface
 from shapeprior.model.catalogue import find_model
 from shapeprior.progress import Progress, Update
+from shapeprior.training.options import TrainingOptions
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Tasks:
 
     def release(self) -> None:
         self._held = None
+        self._cases = []
 
     def describe_space(self, model: str) -> dict[str, Any]:
         opened = _model(model)
@@ -84,8 +87,8 @@ class Tasks:
 
     def shape(self, model: str, coefficients: list[float], shrink: float | None) -> dict[str, Any]:
         opened = _model(model)
-        balls = opened.balls(coefficients) if opened.card.method == "balls" else None
-        return {"surface": to_mesh(opened.shape(coefficients, shrink)), "balls": balls}
+        surface = opened.shape(coefficients, shrink)
+        return {"surface": to_mesh(surface), "balls": opened.trained.prior.balls(np.array(coefficients))}
 
     def score(self, segments: dict[str, VoxelArrays], truth: VoxelArrays | MeshArrays, label: Label) -> dict[str, Any]:
         """Score the segments that meet the reference, since finding a side that nobody labelled is no error."""
@@ -114,9 +117,6 @@ class Tasks:
         for path in paths:
             check_output(path, overwrite=overwrite, inputs=inputs)
 
-    def forget_cases(self) -> None:
-        self._cases = []
-
     def add_case(
         self, name: str, content: VoxelArrays | MeshArrays, scan: VoxelArrays | None, label: Label
     ) -> dict[str, Any]:
@@ -134,8 +134,7 @@ class Tasks:
         return {"rows": rows, "notes": found.notes}
 
     def train(self, method: str, path: str, overwrite: bool, **settings: Any) -> Sequence[str]:
-        train = shapeprior.train_balls if method == "balls" else shapeprior.train_levelset
-        model = train(self._take_cases(), progress=self._progress, **settings)
+        model = train_model(self._take_cases(), None, None, TrainingOptions(method, **settings), self._progress)
         model.save(path, overwrite=overwrite)
         return model.notes
 
@@ -153,9 +152,8 @@ class Tasks:
         return {"rows": [asdict(row) for row in batch.rows], "skipped": batch.skipped, "report": batch.report}
 
     def _take_cases(self) -> list[Case]:
-        self.release()  # as in `segment_many`
         cases = self._cases
-        self.forget_cases()
+        self.release()
         return cases
 
 
