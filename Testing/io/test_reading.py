@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import tracemalloc
 
 import nibabel as nib
 import nrrd
@@ -186,6 +187,71 @@ def test_compressed_tiff_stacks(tmp_path, compression, dtype):
 def test_nrrd_lies_where_itk_puts_it(tmp_path, header):
     nrrd.write(str(tmp_path / "a.nrrd"), array(scan()).T, header)
     assert_same(read_image(tmp_path / "a.nrrd"), sitk.ReadImage(tmp_path / "a.nrrd"))
+
+
+NRRD_HEADER = """NRRD0004
+type: short
+dimension: 3
+sizes: 24 20 12
+endian: little
+encoding: raw
+space: right-anterior-superior
+space directions: (1,0,0) (0,0,2) (0,3,0)
+space origin: (4,5,6)
+"""
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [
+        ("\n", "\r\n"),
+        (",", ", "),
+        (") (", ")("),
+        ("space ", "space"),
+        ("space origin", "Space Origin"),
+        ("raw", "RAW"),
+        ("right-anterior-superior", "right anterior superior"),
+        ("(4,5,6)", "(nan,nan,nan)"),
+        (NRRD_HEADER[NRRD_HEADER.index("space:") :], "spacings: 1 2 3\naxismins: 4 5 6\ncenters: cell node cell\n"),
+    ],
+    ids=range(9),
+)
+def test_other_spellings_of_nrrd_and_bytes_after_the_voxels(tmp_path, usual, other):
+    path = tmp_path / "a.nrrd"
+    path.write_bytes(f"{NRRD_HEADER}\n".replace(usual, other).encode() + array(scan()).tobytes() + b"\n\n")
+    assert_same(read_image(path), sitk.ReadImage(path))
+
+
+@pytest.mark.parametrize("encoding", ["raw", "gzip"])
+@pytest.mark.parametrize("files", ["s%02d.dat 0 2 1 3", "s%02d.dat 2 0 -1 3", "LIST 3\ns01.dat\ns00.dat\ns02.dat"])
+def test_nrrd_in_many_files(tmp_path, encoding, files):
+    for number, slab in enumerate(np.split(array(scan()), 3)):
+        content = slab.tobytes() if encoding == "raw" else gzip.compress(slab.tobytes())
+        (tmp_path / f"s{number:02}.dat").write_bytes(b"a title\n" + content)
+    path = tmp_path / "a.nhdr"
+    path.write_text(NRRD_HEADER.replace("raw", encoding) + f"line skip: 1\ndata file: {files}\n")
+    assert_same(read_image(path), sitk.ReadImage(path))
+    (tmp_path / "s01.dat").unlink()
+    with pytest.raises(InputError, match="needs .*s01.dat, which does not exist"):
+        read_image(path)
+
+
+def test_nrrd_is_not_unpacked_far_beyond_its_size(tmp_path):
+    path = tmp_path / "a.nrrd"
+    path.write_bytes(f"{NRRD_HEADER}\n".replace("raw", "gzip").encode() + gzip.compress(bytes(2**25), 1))
+    tracemalloc.start()
+    with pytest.raises(InputError, match="damaged"):
+        read_image(path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2**24
+
+
+def test_nifti_whose_intercept_is_not_set(tmp_path):
+    content = bytearray(as_nifti(scan()).to_bytes())
+    content[112:120] = np.array([1, np.nan], np.float32).tobytes()  # scl_slope and scl_inter
+    (tmp_path / "a.nii").write_bytes(content)
+    assert_same(read_image(tmp_path / "a.nii"), scan())
 
 
 @pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])

@@ -1,7 +1,7 @@
 """Telling labels from images among the files found, and pairing them by name."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -95,8 +95,8 @@ def _one_name_adds_words(label: Entry, image: Entry) -> bool:
 
 def _same_persons_folder(label: Entry, image: Entry) -> bool:
     # p01/tracing and p01/export
-    is_personal = label.has_generic_name or (label.is_alone and image.is_alone)
-    return bool(label.folders) and label.folders == image.folders and is_personal
+    is_same_folder = bool(label.folders) and label.folders == image.folders
+    return is_same_folder and (label.has_generic_name or (label.is_alone and image.is_alone))
 
 
 def _organ_and_modality(label: Entry, image: Entry) -> bool:
@@ -118,8 +118,9 @@ def _candidates(labels: list[Entry], images: list[Entry]) -> dict[Entry, list[En
     found: dict[Entry, list[Entry]] = {label: [] for label in labels}
     for rule in _RULES:
         taken = {image for candidates in found.values() for image in candidates}
+        images = [image for image in images if image not in taken]
         for label in labels:
-            found[label] = found[label] or [image for image in images if image not in taken and rule(label, image)]
+            found[label] = found[label] or [image for image in images if rule(label, image)]
     return found
 
 
@@ -154,9 +155,9 @@ def _with_case_names(entries: list[Entry]) -> list[Entry]:
     are_distinct = all(names) and len(set(map(naming.words, names))) == len(names)
     if not are_distinct or any(entry.has_generic_name for entry in entries):
         names = [naming.qualified(entry.folders, name) for entry, name in zip(entries, names, strict=True)]
-    folders = [entry.folders for entry in entries]
+    in_folder = Counter(entry.folders for entry in entries)
     return [
-        replace(entry, name=name or entry.stem or entry.path.name, is_alone=folders.count(entry.folders) == 1)
+        replace(entry, name=name or entry.stem or entry.path.name, is_alone=in_folder[entry.folders] == 1)
         for entry, name in zip(entries, names, strict=True)
     ]
 

@@ -68,7 +68,7 @@ def _stored_length(path: Path, start: int, fields: dict[str, str]) -> int:
         file.seek(start)
         length = sum(len(stream.decompress(file.read(_CHUNK))) for _ in range(start, path.stat().st_size, _CHUNK))
     # ITK unpacks as many bytes as the header states, or else the whole file, and returns noise if that fails.
-    stated = fields.get("CompressedDataSize", "").strip()
+    stated = fields.get("CompressedDataSize", "").strip().lstrip("0")
     packed = path.stat().st_size - start - len(stream.unused_data)
     return length if stream.eof and (int(stated) >= packed if stated.isdecimal() else start == 0) else 0
 

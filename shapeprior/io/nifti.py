@@ -89,6 +89,7 @@ def _read(path: Path, voxel_path: Path, header_classes: tuple[Any, ...]) -> Fram
         header = header_class(block[: header_class.sizeof_hdr], check=False)
         signed_spacing = header["pixdim"][1:4].astype(float)  # the repairs drop the signs
         header.check_fix()
+        header["scl_inter"] = np.nan_to_num(header["scl_inter"])  # as ITK does; nibabel would refuse a NaN
         offset = max(header.get_data_offset(), header.single_vox_offset if voxel_path == path else 0)
     voxels = _voxels(header, voxel_path, offset)
     if header.get("sform_code", 0) > 0 or header.get("qform_code", 0) > 0:
