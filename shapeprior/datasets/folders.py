@@ -36,7 +36,6 @@ class Entry:
 
 
 def list_entries(paths: Sequence[str | Path]) -> list[Entry]:
-    """The given files, and those below the given folders."""
     found: dict[Path, Entry] = {}
     for path in map(Path, paths):
         with reading(path):
@@ -54,10 +53,8 @@ def list_entries(paths: Sequence[str | Path]) -> list[Entry]:
 
 def find_scans(paths: Sequence[Path]) -> list[tuple[str, Path]]:
     """Each scan under a name of its own. A folder gives its scans, without the labels among them."""
-    found: dict[Path, Entry] = {}
-    for path in paths:
-        for entry in _scans_in(path) if path.is_dir() else [_entry(path)]:
-            found.setdefault(Path(os.path.abspath(entry.path)), entry)
+    entries = [entry for path in paths for entry in (_scans_in(path) if path.is_dir() else [_entry(path)])]
+    found = {Path(os.path.abspath(entry.path)): entry for entry in entries}  # a scan that is given twice counts once
     names = _distinct_names({path: entry.stem for path, entry in found.items()})
     return [(names[path], entry.path) for path, entry in found.items()]
 

@@ -17,7 +17,6 @@ _ROLE_WORD = re.compile(_WORD.format(f"{_LABEL}|{_IMAGE}"), re.IGNORECASE)
 IMAGE_WORD = re.compile(_WORD.format(f"{_IMAGE}|{_MODALITY}"), re.IGNORECASE)
 _BIDS_ROLE = re.compile(r"_(?:desc|label|seg|atlas)-[^_]+")
 _GENERIC_FOLDER = re.compile(rf"(?:{_LABEL}|{_IMAGE})(?:tr|ts)?|anat|mri|dicom|derivatives|nifti", re.IGNORECASE)
-_FIRST_CHANNEL = "_0000"  # nnU-Net's
 
 
 def core(stem: str) -> str:
@@ -59,4 +58,4 @@ def without_modality(name: str) -> str:
 
 
 def without_channel(name: str) -> str:
-    return name.removesuffix(_FIRST_CHANNEL)
+    return name.removesuffix("_0000")  # nnU-Net's first

@@ -8,7 +8,6 @@ from pathlib import Path
 from shapeprior.errors import InputError
 from shapeprior.geometry.grids import MOST_VOXELS
 
-_BEST_COMPRESSION = 1100  # deflate cannot exceed 1032 to 1
 TOO_SHORT = "it is shorter than its header says"
 
 
@@ -45,9 +44,3 @@ def check_size(name: Path | str, size: Sequence[int]) -> None:
             f"{name} claims {' x '.join(map(str, size))} voxels, and the limit is {MOST_VOXELS:,}. "
             "If its header is right, crop or downsample it."
         )
-
-
-def check_room(path: Path, length: int, *, compressed: bool) -> None:
-    """Refuse a file too short for `length` bytes, before memory is set aside for them."""
-    if path.stat().st_size * (_BEST_COMPRESSION if compressed else 1) < length:
-        raise damaged(path, TOO_SHORT)

@@ -82,11 +82,9 @@ def _gaps(series: Series, steps: np.ndarray) -> np.ndarray:
 
 def _interpolate(planes: Iterator[np.ndarray], offsets: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
     """Lay each plane at its offset (x, y, z), and fill the slices between two planes linearly."""
-    voxels = np.empty(0)
+    voxels = np.empty(shape, np.int16)  # widened by the first plane that needs it
     below, below_z = np.empty(0), -1.0
     for plane, (x, y, z) in zip(planes, offsets, strict=True):
-        if not voxels.size:
-            voxels = np.empty(shape, plane.dtype)
         voxels = voxels.astype(np.result_type(voxels, plane), copy=False)
         plane = _shifted(plane, x, y, shape[1:])
         for index in range(int(np.floor(below_z)) + 1, int(z) + 1):

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom.errors import BytesLengthException, InvalidDicomError
 
 from shapeprior.errors import InputError, Parameter
 from shapeprior.io.damage import damaged, reading
@@ -21,8 +20,8 @@ from shapeprior.io.formats import is_dicom, visible
 from shapeprior.io.frames import flat_error
 
 PYDICOM_ERRORS = (
-    InvalidDicomError, BytesLengthException, struct.error, zlib.error, EOFError, OSError, RuntimeError, ValueError,
-    TypeError, AttributeError, LookupError, OverflowError, StopIteration,
+    pydicom.errors.InvalidDicomError, pydicom.errors.BytesLengthException, struct.error, zlib.error, EOFError, OSError,
+    RuntimeError, ValueError, TypeError, AttributeError, LookupError, OverflowError, StopIteration,
 )  # fmt: skip
 _SAME_POSITION = 1e-3  # of a pixel's width
 _SAME_ORIENTATION = 2e-3
@@ -53,8 +52,7 @@ class Header:
     frame: int = 0
 
     def text(self, keyword: str, group: str = "") -> str:
-        value = self.value(keyword, group)
-        return "" if value is None else str(value)
+        return str(self.value(keyword, group) or "")
 
     def integer(self, keyword: str, default: int = 0) -> int:
         return int(self.numbers(keyword, default=default)[0]) or default
@@ -94,7 +92,6 @@ Series = list[Slice]  # by height
 
 
 def choose_series(path: Path, number: int | None) -> Series:
-    """The one 3D series in a folder or multi-frame file, or the one with that number in the list."""
     slices, unreadable = _read_slices(path)
     found = [phase for stack in _stacks(slices) for phase in _phases(stack) if len(phase) >= _FEWEST_SLICES]
     found = [series for series in found if not _is_scout(series[0])] or [

@@ -73,7 +73,6 @@ def extension(path: str | Path) -> str:
 
 
 def stem(path: str | Path) -> str:
-    """The name without its format's extension."""
     name = Path(path).name
     return name[: len(name) - len(extension(path))]
 

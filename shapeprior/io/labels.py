@@ -49,10 +49,9 @@ class LabelMap:
         layers, values = zip(*(_whole_numbers(layer[box].copy(), name) for layer in whole), strict=True)
         if not any(values):
             raise InputError(f"{name} is empty: no voxel is labelled.")
-        structures = read_segments(frames.segment_fields, values)
-        if not structures and len(layers) > 1:
+        if len(layers) > 1 and not frames.segment_fields:
             raise InputError(f"{name} holds {len(layers)} volumes, and a label must be one. Save the organ's alone.")
-        structures = structures or [Segment(value) for value in values[0]]
+        structures = read_segments(frames.segment_fields, values)
         if len(structures) > 1 and layers[0].size == whole[0].size and not frames.segment_fields and layers[0].all():
             raise InputError(f"{name} has no background, which a label marks with 0. Is it a scan?")
         return cls(name, frames.images[0], box, list(layers), structures)
@@ -63,7 +62,6 @@ class LabelMap:
         return len(self.structures) == 1 and self.structures[0].value in (1, 255)
 
     def choose(self, label: Label) -> list[Segment]:
-        """The structures that make the organ."""
         wanted = label_parts(label)
         listing = list_some(self.structures, _MOST_LISTED)
         if not wanted:
@@ -98,8 +96,6 @@ class LabelMap:
         return numbered
 
     def _all_touch(self) -> bool:
-        if len(self.structures) == 1:
-            return True
         parts = [self.layers[structure.layer] == structure.value for structure in self.structures]
         sizes = [np.count_nonzero(part) for part in parts]
         joined, *apart = [part for part, size in zip(parts, sizes, strict=True) if size >= _STRAY * sum(sizes)]
@@ -168,12 +164,9 @@ def _whole_numbers(layer: np.ndarray, name: str) -> tuple[np.ndarray, list[int]]
         if np.abs(layer - rounded).max() > _WHOLE_NUMBER:
             return _sharpened(layer, 1 if layer.max() < _OVERSHOOT else 255, name)
         layer = rounded
-    top = layer.max()
-    if np.count_nonzero(layer == top) == np.count_nonzero(layer):
-        return layer, [int(top)] if top else []
-    marked = layer[layer != 0]
-    is_byte = marked.dtype == np.uint8  # which can be counted, and that is quicker than sorting
-    values = np.flatnonzero(np.bincount(marked)) if is_byte else np.unique(marked)
+    voxels = layer.ravel()
+    run_starts = np.append(voxels[0], voxels[1:][voxels[1:] != voxels[:-1]])  # far fewer to sort than the voxels
+    values = np.setdiff1d(run_starts, [0])
     if len(values) > _MOST_VALUES or (len(values) > _FEWEST_GREYS and _are_greys(layer)):
         return _sharpened(layer, 255, name)
     return layer, [int(value) for value in values]

@@ -19,16 +19,11 @@ from shapeprior.errors import InputError
 from shapeprior.geometry.affines import swap_ras_lps
 from shapeprior.geometry.surfaces import make_polygons, make_surface, points_of, triangles_of
 from shapeprior.io.damage import damaged, reading
-from shapeprior.io.formats import MESH_EXTENSIONS, extension
+from shapeprior.io.formats import extension
 
 MOST_MESH_BYTES = 2**31
 _SAME_POINT = 1e-5  # of the mesh's diagonal
 _FARTHEST = 1e9  # mm
-_DECLARATION = "ShapePrior output. SPACE=LPS"  # as Slicer writes and reads it
-_STL_HEADER = 84  # bytes, of which the last four count the triangles
-_STL_TRIANGLE = 50  # bytes
-_PLY_POINT = 12  # bytes, as VTK writes them
-_PLY_TRIANGLE = 13
 _PLY_ERRORS = (ValueError, LookupError, TypeError, UnboundLocalError)  # the last if the faces' list is misnamed
 # By name, because each of VTK's modules is slow to import.
 _READERS = {
@@ -49,8 +44,6 @@ def read_surface(source: str | Path | vtkPolyData) -> vtkPolyData:
     if isinstance(source, vtkPolyData):
         return _tidied(source, "The surface")
     path = Path(source)
-    if extension(path) not in MESH_EXTENSIONS:
-        raise InputError(f"{path} is not in a known mesh format. Use STL, PLY, OBJ, VTK or VTP.")
     with reading(path), np.errstate(all="ignore"):
         if path.stat().st_size > MOST_MESH_BYTES:
             raise InputError(f"{path} is larger than the limit for a mesh, {MOST_MESH_BYTES:,} bytes. Decimate it.")
@@ -77,13 +70,15 @@ def write_mesh(surface: vtkPolyData, path: Path) -> None:
         declared.GetFieldData().AddArray(space)
     else:
         writer.SetFileTypeToBinary()
-        (writer.AddComment if extension(path) == ".ply" else writer.SetHeader)(_DECLARATION)
+        declare = writer.AddComment if extension(path) == ".ply" else writer.SetHeader
+        declare("ShapePrior output. SPACE=LPS")  # as Slicer writes and reads it
     writer.SetInputData(declared)
     writer.SetFileName(os.fsencode(path))
     with _vtk_messages():
         writer.Write()
     content = path.read_bytes()  # VTK does not always notice a full disk
-    ply_length = _PLY_POINT * surface.GetNumberOfPoints() + _PLY_TRIANGLE * surface.GetNumberOfPolys()
+    # A point is three floats, and a triangle a count and three indices.
+    ply_length = 3 * 4 * surface.GetNumberOfPoints() + (1 + 3 * 4) * surface.GetNumberOfPolys()
     is_short_ply = extension(path) == ".ply" and len(content.partition(b"end_header\n")[2]) < ply_length
     if writer.GetErrorCode() or is_short_ply or not _is_whole(content, extension(path)):
         raise OSError("it came out incomplete. Is the disk full?")
@@ -135,8 +130,8 @@ def _is_whole(content: bytes, suffix: str) -> bool:
     if suffix == ".stl":
         if content.lstrip()[:5].lower() == b"solid" and b"endsolid" in content[-1000:].lower():
             return True
-        claimed = int.from_bytes(content[_STL_HEADER - 4 : _STL_HEADER], "little")
-        return len(content) >= _STL_HEADER + _STL_TRIANGLE * claimed
+        # A binary one has a title of 80 bytes, the number of triangles, and 50 bytes for each.
+        return len(content) >= 84 + 50 * int.from_bytes(content[80:84], "little")
     if suffix == ".ply" and b"format ascii" in content[:100]:
         header, _, body = content.partition(b"end_header")
         return len(body.strip().splitlines()) >= sum(map(int, re.findall(rb"\nelement \w+ (\d+)", header)))
@@ -149,16 +144,11 @@ def _tidied(stored: vtkPolyData, name: str) -> vtkPolyData:
     if not stored.GetNumberOfPolys() + stored.GetNumberOfStrips():
         held = "lines, such as planar contours," if stored.GetNumberOfLines() else "no triangles,"
         raise InputError(f"{name} holds {held} and a closed surface is needed.")
-    if not all(
-        cells.IsValid() and cells.GetMaxCellSize() <= stored.GetNumberOfPoints()
-        for cells in (stored.GetPolys(), stored.GetStrips())
-    ):
+    face_lists = (stored.GetPolys(), stored.GetStrips())
+    if not all(cells.IsValid() and cells.GetMaxCellSize() <= stored.GetNumberOfPoints() for cells in face_lists):
         raise InputError(f"{name} is damaged: its list of faces is out of order.")
-    points = points_of(stored)
-    used = np.concatenate(
-        [vtk_to_numpy(cells.GetConnectivityArray()) for cells in (stored.GetPolys(), stored.GetStrips())]
-    )
-    if not (np.abs(points) < _FARTHEST).all() or used.min() < 0 or used.max() >= len(points):
+    used = np.concatenate([vtk_to_numpy(cells.GetConnectivityArray()) for cells in face_lists])
+    if not (np.abs(points_of(stored)) < _FARTHEST).all() or used.min() < 0 or used.max() >= stored.GetNumberOfPoints():
         raise InputError(f"{name} is damaged: its faces use points that are missing or absurd.")
     faces = vtkPolyData()
     faces.SetPoints(stored.GetPoints())

@@ -16,29 +16,19 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
-from nibabel.freesurfer.mghformat import MGHError, MGHHeader
-from nibabel.spatialimages import HeaderDataError
-from nibabel.wrapstruct import WrapStructError
 
 from shapeprior.geometry.affines import RAS_TO_LPS, affine
 from shapeprior.geometry.grids import GRID_TOLERANCE, index_to_lps, shear, voxels_apart
-from shapeprior.io.damage import check_room, check_size, damaged, reading
+from shapeprior.io.damage import TOO_SHORT, check_size, damaged, reading
 from shapeprior.io.formats import extension, stem
 from shapeprior.io.frames import Frames, check_matrix, images_from_array
 
 _ERRORS = (
-    OSError,
-    EOFError,
-    zlib.error,
-    HeaderDataError,
-    WrapStructError,
-    MGHError,
-    KeyError,
-    ValueError,
-    OverflowError,
-)
-_MM_PER_UNIT_CODE = {1: 1e3, 3: 1e-3}
-_SPACE_UNIT_BITS = 7
+    nib.spatialimages.HeaderDataError, nib.wrapstruct.WrapStructError, nib.freesurfer.mghformat.MGHError,
+    OSError, EOFError, zlib.error, KeyError, ValueError, OverflowError,
+)  # fmt: skip
+_BEST_COMPRESSION = 1100  # deflate cannot exceed 1032 to 1
+_MM_PER_UNIT_CODE = {1: 1e3, 3: 1e-3}  # the code is the lowest three bits of xyzt_units
 _SCANNER = 1  # the code of a form in scanner coordinates
 _HALF_TURN = 1e-7  # NIfTI's reference library takes a quaternion's real part for 0 if its square is below this
 _ROUNDING_IN_TEXT = 2e-3  # a direction matrix printed with three decimals
@@ -64,7 +54,7 @@ def read_pair(path: Path) -> Frames:
 def read_mgz(path: Path) -> Frames:
     block = _header_bytes(path)
     with reading(path, "MGZ", _ERRORS):
-        header = MGHHeader(block)
+        header = nib.freesurfer.mghformat.MGHHeader(block)
         index_to_ras = header.get_affine()
     return Frames(images_from_array(_voxels(header, path, header.get_data_offset()), RAS_TO_LPS @ index_to_ras, path))
 
@@ -98,7 +88,7 @@ def _read(path: Path, voxel_path: Path, header_classes: tuple[Any, ...]) -> Fram
         # Slicer's guess, so that labels drawn there fit the scan and the mask overlays it there.
         matrix = np.diag([*np.where(signed_spacing == 0, 1, signed_spacing), 1])
         _warn_once(f"{path} does not say how the patient lay. It is placed as Slicer places it: check left and right.")
-    matrix[:3] *= _MM_PER_UNIT_CODE.get(int(header.get("xyzt_units", 0)) & _SPACE_UNIT_BITS, 1)
+    matrix[:3] *= _MM_PER_UNIT_CODE.get(int(header.get("xyzt_units", 0)) & 0b111, 1)
     return Frames(images_from_array(voxels, matrix, path))
 
 
@@ -148,14 +138,13 @@ def _voxels(header: Any, path: Path, offset: int) -> np.ndarray:
         shape, dtype, (slope, intercept) = header.get_data_shape(), header.get_data_dtype(), header.get_slope_inter()
     check_size(path, shape)
     with _open(path) as stream:
-        length = offset + math.prod(map(int, shape)) * dtype.itemsize
-        check_room(path, length, compressed=isinstance(stream, gzip.GzipFile))
+        room = path.stat().st_size * (_BEST_COMPRESSION if isinstance(stream, gzip.GzipFile) else 1)
+        if room < offset + math.prod(map(int, shape)) * dtype.itemsize:  # before memory is set aside for the voxels
+            raise damaged(path, TOO_SHORT)
         with reading(path, "an image", _ERRORS):
             voxels = nib.volumeutils.array_from_file(tuple(map(int, shape)), dtype, stream, offset, mmap=False)
             while stream.read(2**20):  # gzip tests its checksum at the end
                 pass
-    if (slope not in (None, 1) or intercept) and dtype.kind in "iuf":
-        voxels = voxels.astype(np.float32)
-        voxels *= slope
-        voxels += intercept or 0
+    if slope is not None and dtype.kind in "iuf":
+        voxels = nib.volumeutils.apply_read_scaling(voxels, np.float32(slope), np.float32(intercept or 0))
     return voxels.T

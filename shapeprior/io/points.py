@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +12,8 @@ from shapeprior.geometry.affines import swap_ras_lps
 from shapeprior.io.damage import reading
 from shapeprior.io.frames import millimetres_per
 
-# Old files give the space as a number.
-_TO_LPS: dict[str, Callable] = {
-    "LPS": np.asarray,
-    "1": np.asarray,
-    "RAS": swap_ras_lps,
-    "0": swap_ras_lps,
-}
+# What a point in each space is multiplied by. Old files give the space as a number.
+_TO_LPS = dict.fromkeys(("LPS", "1"), np.ones(3)) | dict.fromkeys(("RAS", "0"), swap_ras_lps(np.ones(3)))
 _ERRORS = (ValueError, LookupError, TypeError, AttributeError, csv.Error)  # from a field that is missing or malformed
 
 
@@ -31,25 +25,20 @@ def read_named_points(path: str | Path) -> tuple[list[str], np.ndarray]:
         raise InputError(f"{path} is not a Slicer point list. Use a .mrk.json or .fcsv file.")
     with reading(path, "a Slicer point list", _ERRORS):
         named = parse(path.read_text(encoding="utf-8-sig", errors="replace"), path)
-        points = np.array([point for _, point in named], dtype=float).reshape(len(named), 3)
+        points = np.asarray_chkfinite([point for _, point in named]).reshape(len(named), 3)
     if not len(points):
         raise InputError(f"{path} holds no placed point.")
-    if not np.isfinite(points).all():
-        raise InputError(f"{path} holds a point that is not three numbers.")
     return [name for name, _ in named], points
 
 
 def _from_json(text: str, path: Path) -> list[tuple[str, np.ndarray]]:
-    content = json.loads(text)
-    if "markups" not in content:
-        raise InputError(f'{path} is not a Slicer point list: it has no "markups".')
     named = []
-    for markup in content["markups"]:
+    for markup in json.loads(text).get("markups", ()):
         unit = markup.get("coordinateUnits", "mm")  # a name, or a code that starts with one
         scale = millimetres_per(unit if isinstance(unit, str) else unit[0], path)
         to_lps = _TO_LPS[markup.get("coordinateSystem", "LPS").upper()]
         named += [
-            (str(point.get("label", "")), scale * to_lps(np.array(point["position"], dtype=float).reshape(3)))
+            (str(point.get("label", "")), scale * to_lps * np.array(point["position"], dtype=float).reshape(3))
             for point in markup.get("controlPoints", ())
             if point.get("positionStatus", "defined") == "defined"
         ]
@@ -60,4 +49,4 @@ def _from_fcsv(text: str, path: Path) -> list[tuple[str, np.ndarray]]:
     declared = re.search(r"CoordinateSystem\s*=\s*(\w+)", text)
     to_lps = _TO_LPS[declared[1].upper() if declared else "RAS"]
     rows = csv.reader(line for line in text.splitlines() if line.strip(", ") and not line.lstrip('"').startswith("#"))
-    return [("".join(row[11:12]), to_lps(np.array(row[1:4], dtype=float).reshape(3))) for row in rows]
+    return [("".join(row[11:12]), to_lps * np.array(row[1:4], dtype=float).reshape(3)) for row in rows]

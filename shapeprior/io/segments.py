@@ -24,7 +24,7 @@ class Segment:
 
 
 def read_segments(fields: dict[str, str], values: Sequence[list[int]]) -> list[Segment]:
-    """The segments that a header describes, given each layer's values. Old files have a layer for each segment."""
+    """A segment for each value of each layer, named by the header. Old files have a layer for each segment."""
     segments = []
     for number in sorted(int(match[1]) for key in fields if (match := re.fullmatch(r"Segment(\d+)_ID", key))):
         layer, value = (fields.get(f"Segment{number}_{key}", "") for key in ("Layer", "LabelValue"))
@@ -32,10 +32,10 @@ def read_segments(fields: dict[str, str], values: Sequence[list[int]]) -> list[S
         if index < len(values):
             name = fields.get(f"Segment{number}_Name", "")
             segments.append(Segment(int(value) if value.isdecimal() else max(values[index], default=1), index, name))
-    # A tool that edits the voxels may keep a description that no longer fits them.
+    # A plain label map has no description, and a tool that edits the voxels may keep one that no longer fits them.
     described = {(segment.layer, segment.value) for segment in segments}
     extra = [Segment(v, layer) for layer, found in enumerate(values) for v in found if (layer, v) not in described]
-    return segments + extra if segments else []
+    return segments + extra
 
 
 def describe_segment(mask: sitk.Image, name: str, colour: Sequence[float] | None, terminology: str) -> None:

@@ -26,11 +26,9 @@ TABLE_EXTENSIONS = (".csv", ".tsv", ".txt", *_WORKBOOKS, *_OTHER_WORKBOOKS)
 _WORKBOOK_ERRORS = (
     zipfile.BadZipFile, zlib.error, EOFError, OSError, SyntaxError, RuntimeError, LookupError, ValueError, TypeError,
 )  # fmt: skip
-_DELIMITERS = ",;\t|"
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234 read either way
-_WITH_POINT = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?")
-_WITH_COMMA = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?")
+_WITH_POINT = re.compile(r"[+-]?(?=\.?\d)(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?")
+_WITH_COMMA = re.compile(r"[+-]?(?=,?\d)(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?")
 
 
 class TableRow(dict[str, str]):
@@ -50,10 +48,8 @@ class TableRow(dict[str, str]):
                 "Write the column without thousands separators, with another number of decimals."
             )
         pattern, thousands = (_WITH_COMMA, ".") if mark == "," else (_WITH_POINT, ",")
-        if pattern.fullmatch(text) and re.match(r"\D*\d", text.lower().partition("e")[0]):
-            value = float(text.replace(thousands, "").replace(",", "."))
-            if math.isfinite(value):
-                return value
+        if pattern.fullmatch(text) and math.isfinite(value := float(text.replace(thousands, "").replace(",", "."))):
+            return value
         found = f'"{self[column]}"' if self[column] else "empty"
         raise InputError(f"{self.place}: {column} is {found}, and a number written like the column's others is needed.")
 
@@ -109,23 +105,19 @@ def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence
         whole_file(path) as temporary,
         open(temporary, "w", newline="", encoding="utf-8-sig", errors="replace") as file,
     ):
-        writer = csv.writer(file)
-        writer.writerow(map(_as_text, header))
-        writer.writerows(map(_as_text, row) for row in rows)
+        csv.writer(file).writerows(map(_as_text, row) for row in (header, *rows))
 
 
 def _as_text(cell: object) -> object:
-    if not isinstance(cell, str):
-        return cell
     # Where the list separator is a semicolon, a spreadsheet starts a new cell at each one, quoted or not.
-    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", cell)
+    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", cell) if isinstance(cell, str) else cell
 
 
 def _tidy(cell: str) -> str:
     cell = " ".join(unicodedata.normalize("NFC", cell).replace("\u200b", "").replace("\ufeff", "").split())
     if cell.startswith('="') and cell.endswith('"'):  # how exporters keep leading zeros
         return cell[2:-1]
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+    return re.sub(r"^'(?=[=+\-@])", "", cell)  # the quote that kept it from being a formula
 
 
 def _read_text(path: Path, required: list[str]) -> tuple[str, Lines]:
@@ -136,7 +128,7 @@ def _read_text(path: Path, required: list[str]) -> tuple[str, Lines]:
         # A byte order mark decides, or else the first of these that fits. Nothing is guessed from the letters.
         text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
         source = [*io.StringIO(text.replace("\0", ""), newline=None), "\n", "\n"]
-        parsed = {mark: list(csv.reader(source, delimiter=mark, skipinitialspace=True)) for mark in _DELIMITERS}
+        parsed = {mark: list(csv.reader(source, delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"}
     lines = {mark: _without_blanks_and_comments(rows) for mark, rows in parsed.items()}
     delimiter = max(lines, key=lambda mark: max((_header_rank(line, required) for line in lines[mark]), default=()))
     if parsed[delimiter][-1]:  # an open quote has swallowed the empty lines that were added
@@ -188,10 +180,8 @@ def _decimal_mark(column: list[str], delimiter: str) -> str:
     texts = [_compact(cell) for cell in column]
     if not delimiter and any("." in text for text in texts):  # a workbook's numbers were turned into text with a point
         return "."
-    for mark, pattern in ((".", _WITH_POINT), (",", _WITH_COMMA)):
-        if any(
-            pattern.fullmatch(text) and not (_WITH_POINT.fullmatch(text) and _WITH_COMMA.fullmatch(text))
-            for text in texts
-        ):
-            return mark
+    if any(_WITH_POINT.fullmatch(text) and not _WITH_COMMA.fullmatch(text) for text in texts):
+        return "."
+    if any(_WITH_COMMA.fullmatch(text) and not _WITH_POINT.fullmatch(text) for text in texts):
+        return ","
     return "." if delimiter != ";" and not any("," in text for text in texts) else ""

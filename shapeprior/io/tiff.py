@@ -13,7 +13,7 @@ import tifffile
 
 from shapeprior.errors import InputError
 from shapeprior.io.damage import TOO_SHORT, check_size, damaged, reading
-from shapeprior.io.frames import Frames, flat_error, images_from_array
+from shapeprior.io.frames import Frames, images_from_array
 
 _ERRORS = (ValueError, struct.error, RuntimeError, OSError, TypeError, LookupError, ArithmeticError)
 _BOTTOM_UP = 4  # the value of the tag Orientation
@@ -22,10 +22,7 @@ logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it would print what 
 
 
 def read_tiff(path: Path) -> Frames:
-    voxels = _read_pages(path)
-    if len(voxels) == 1:
-        raise flat_error(path)
-    return Frames(images_from_array(voxels, np.eye(4), path), has_spacing=False)
+    return Frames(images_from_array(_read_pages(path), np.eye(4), path), has_spacing=False)
 
 
 def read_tiff_slices(folder: Path, files: Sequence[Path]) -> Frames:

@@ -1,21 +1,16 @@
-"""Writing outputs whole or not at all, and never over an input."""
+"""Writing outputs whole or not at all, and never over an input. Checking one loads no slow library."""
 
 import os
 import pkgutil
-import secrets
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shapeprior.errors import InputError, Parameter
 from shapeprior.io.formats import FORMAT_OF, MASK_OUTPUTS, SURFACE_OUTPUTS, extension, is_dicom
-
-if TYPE_CHECKING:  # a command checks its outputs before it loads these
-    import SimpleITK as sitk
-    from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 
 def check_output(path: str | Path, *, overwrite: bool, inputs: Iterable[Any] = ()) -> None:
@@ -54,7 +49,7 @@ def whole_file(path: str | Path) -> Iterator[Path]:
     """Yield a hidden path beside `path` to write to. It takes the place of `path` only if the block succeeds."""
     path = Path(path)
     prefix = f".partial-{zlib.crc32(os.fsencode(path.name)):08x}-"
-    temporary = path.parent / f"{prefix}{secrets.token_hex(4)}{extension(path) or path.suffix}"
+    temporary = path.parent / f"{prefix}{os.urandom(4).hex()}{extension(path) or path.suffix}"
     try:
         if path.exists():
             _check_replaceable(path)
@@ -72,7 +67,7 @@ def whole_file(path: str | Path) -> Iterator[Path]:
 
 
 def write_mask(
-    mask: "sitk.Image",
+    mask: Any,
     path: str | Path,
     *,
     name: str = "",
@@ -104,8 +99,8 @@ def write_mask(
         write(bare, temporary)
 
 
-def write_surface(surface: "vtkPolyData", path: str | Path) -> None:
-    """Write a surface that declares itself LPS. A .vtp keeps the values on its points."""
+def write_surface(surface: Any, path: str | Path) -> None:
+    """Write a vtkPolyData that declares itself LPS. A .vtp keeps the values on its points."""
     from shapeprior.io.meshes import write_mesh
 
     check_format(path, SURFACE_OUTPUTS)
