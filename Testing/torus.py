@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 import shapeprior
 from shapeprior.appearance.preprocessing import Preprocessing
-from shapeprior.geometry.conversion import mask_from_field
+from shapeprior.geometry.volume import mask_from_field
 from shapeprior.priors.balls import prior
 from shapeprior.priors.protocol import IntensityProblem
 from shapeprior.priors.shapes import genus_of

@@ -13,8 +13,8 @@ import numpy as np
 import SimpleITK as sitk
 
 import shapeprior
-from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.masks import volume_ml
+from shapeprior.geometry.volume import mask_from_field
 from shapeprior.priors.balls import prior, skin
 from shapeprior.priors.balls.medial import medial_balls
 from shapeprior.priors.balls.target import Target

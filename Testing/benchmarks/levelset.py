@@ -16,9 +16,8 @@ from scipy.spatial.transform import Rotation
 
 import shapeprior
 from shapeprior.geometry.affines import affine
-from shapeprior.geometry.conversion import mask_from_field, occupancy
 from shapeprior.geometry.distances import as_one_solid
-from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.volume import Volume, mask_from_field, occupancy
 from shapeprior.priors.levelset.evolution import evolve
 from shapeprior.priors.levelset.moments import SCALINGS, Moments, alignments
 from shapeprior.priors.levelset.prior import INTENSITY_ROUNDS

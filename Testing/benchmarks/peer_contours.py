@@ -13,9 +13,8 @@ import SimpleITK as sitk
 from scipy import ndimage, special
 
 from shapeprior.appearance.diffusion import diffuse
-from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.distances import as_one_solid, signed_distance
-from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.volume import Volume, mask_from_field
 from shapeprior.priors.levelset.evolution import ContourProblem
 from shapeprior.priors.levelset.space import PosedShape
 from Testing.benchmarks.trained import dice

@@ -14,8 +14,8 @@ from monai.losses import DiceCELoss
 from monai.networks.nets import UNet
 from monai.utils import set_determinism
 
-from shapeprior.geometry.conversion import mask_from_field, to_working_grid
 from shapeprior.geometry.distances import as_one_solid
+from shapeprior.geometry.volume import mask_from_field, to_working_grid
 
 STRIDES = (2, 2, 2)
 LEARNING_RATE = 5e-3  # at its peak; it rises for the first twentieth of the time, then falls to zero

@@ -12,8 +12,8 @@ from functools import partial
 
 import numpy as np
 
-from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.distances import as_one_solid
+from shapeprior.geometry.volume import mask_from_field
 from shapeprior.priors.levelset.evolution import evolve
 from shapeprior.priors.levelset.prior import INTENSITY_ROUNDS
 from shapeprior.threads import serial_blas

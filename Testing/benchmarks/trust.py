@@ -11,8 +11,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.distances import as_one_solid
+from shapeprior.geometry.volume import mask_from_field
 from shapeprior.io.reading import read_image
 from shapeprior.threads import serial_blas
 from Testing import alterations as alter

@@ -4,11 +4,10 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 from shapeprior.geometry.affines import MIRROR
-from shapeprior.geometry.components import fill_cavities, label_components
-from shapeprior.geometry.conversion import mask_from_field, to_working_grid
 from shapeprior.geometry.distances import signed_distance
 from shapeprior.geometry.grids import mirrored_image
-from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.volume import Volume, mask_from_field, to_working_grid
+from shapeprior.geometry.voxels import fill_cavities, label_components
 from Testing.alterations import holding, positions, voxels
 
 SLOPE = np.array([1.0, -2.0, 0.5])

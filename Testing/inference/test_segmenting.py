@@ -8,9 +8,9 @@ from scipy.spatial.transform import Rotation
 import shapeprior
 from shapeprior import InputError, NotFoundError
 from shapeprior.appearance import preprocessing
-from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.grids import index_to_lps, set_index_to_lps
 from shapeprior.geometry.surfaces import points_of, surface_to_mask
+from shapeprior.geometry.volume import mask_from_field
 from shapeprior.synthetic import make_case
 from Testing import alterations as alter
 from Testing.truths import edge_uses

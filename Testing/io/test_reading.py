@@ -383,5 +383,5 @@ def test_names_and_outputs_need_only_the_standard_library():
     script = """if True:
         import sys
         sys.modules["numpy"] = sys.modules["SimpleITK"] = None
-        import shapeprior.io.formats, shapeprior.io.outputs, shapeprior.io.terminology, shapeprior.io.writing"""
+        import shapeprior.io.formats, shapeprior.io.writing, shapeprior.io.terminology, shapeprior.io.writing"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import shapeprior
-from shapeprior.geometry.conversion import to_working_grid
+from shapeprior.geometry.volume import to_working_grid
 from shapeprior.progress import SILENT
 from Testing.benchmarks.trained import scan
 

@@ -13,8 +13,7 @@ import SimpleITK as sitk
 
 import shapeprior
 from shapeprior import InputError, NotFoundError
-from shapeprior.model.archive import MANIFEST, MOST_BYTES
-from shapeprior.model.catalogue import read_card
+from shapeprior.model.catalogue import MANIFEST, MOST_BYTES, read_card
 from shapeprior.model.file import model_digest
 from shapeprior.synthetic import make_case
 

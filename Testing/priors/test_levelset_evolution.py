@@ -5,8 +5,7 @@ import shapeprior
 from shapeprior.appearance.evidence import Evidence
 from shapeprior.appearance.preprocessing import PreparedScan
 from shapeprior.appearance.regions import Gaussian
-from shapeprior.geometry.conversion import occupancy
-from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.volume import Volume, occupancy
 from shapeprior.geometry.voxels import dice
 from shapeprior.inference.quality import find_disagreements
 from shapeprior.priors.levelset.band import Forces, NarrowBand

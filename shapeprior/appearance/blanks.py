@@ -8,8 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 from scipy import ndimage
 
-from shapeprior.geometry.components import label_components, outer_background
-from shapeprior.geometry.voxels import dice
+from shapeprior.geometry.voxels import dice, label_components, outer_background
 
 _ROUNDING = 1e-6  # intensities that differ by less were equal before resampling
 _SATURATED = 1e-3  # an intensity this near the lowest or the highest is air, padding or clipped

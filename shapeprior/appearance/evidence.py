@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from shapeprior.appearance.preprocessing import PreparedScan
-from shapeprior.geometry.components import largest_component
 from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.voxels import largest_component
 
 _PADDING = 3  # voxels; where the scan cuts the organ off, its outline can run on into them
 

@@ -8,9 +8,8 @@ import SimpleITK as sitk
 
 from shapeprior.appearance.patches import Cube, Pyramid, Stencil
 from shapeprior.appearance.preprocessing import PreparedScan, contrast_around
-from shapeprior.geometry.conversion import occupancy, to_working_grid
 from shapeprior.geometry.distances import signed_distance
-from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.volume import Volume, occupancy, to_working_grid
 
 _LABEL = SimpleNamespace(
     similar_spacing=0.3,  # relative; a label whose voxels differ more from the working ones is supersampled

@@ -8,10 +8,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from shapeprior.appearance.blanks import blanked_blocks, blanked_slices
-from shapeprior.geometry.conversion import to_working_grid
 from shapeprior.geometry.distances import nearest_indices
 from shapeprior.geometry.grids import corners_of
-from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.volume import Volume, to_working_grid
 
 MOST_FINE_VOXELS = 25e6  # on the working grid: 100 MB as floats, and several copies are made
 CALIBRATED_GAIN = 4  # brings differences between working intensities to about 1, as a network needs them

@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from shapeprior.appearance.nn.unet import COORDINATE_STRIDE, STRIDE, UNet
 from shapeprior.appearance.preprocessing import CALIBRATED_GAIN, PreparedScan, contrast_around
-from shapeprior.geometry.components import label_components, largest_component
 from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.voxels import label_components, largest_component
 
 CERTAIN = 8.0  # log-odds are clipped here
 

@@ -15,8 +15,7 @@ from shapeprior.datasets.hints import read_hints
 from shapeprior.errors import InputError
 from shapeprior.geometry.points import GuidePoints
 from shapeprior.io.formats import MASK_OUTPUTS, extension
-from shapeprior.io.outputs import Outputs
-from shapeprior.io.writing import check_output
+from shapeprior.io.writing import Outputs, check_output
 from shapeprior.progress import Reporter
 
 # A mask takes its scan's format, or the one-file form of it. Any other scan gives .nii.gz.

@@ -18,8 +18,8 @@ from shapeprior.geometry.points import GuidePoints
 from shapeprior.inference.options import SegmentOptions
 from shapeprior.inference.pipeline import segment
 from shapeprior.io.labels import read_mask
-from shapeprior.io.outputs import Outputs
 from shapeprior.io.reading import read_image
+from shapeprior.io.writing import Outputs
 from shapeprior.model.trained import TrainedModel
 
 

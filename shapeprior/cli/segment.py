@@ -61,8 +61,7 @@ def _into_file(arguments: Namespace) -> Status:
     from shapeprior.datasets.hints import read_hints
     from shapeprior.geometry.points import GuidePoints
     from shapeprior.inference.options import SegmentOptions
-    from shapeprior.io.outputs import Outputs
-    from shapeprior.io.writing import check_output
+    from shapeprior.io.writing import Outputs, check_output
 
     if extension(arguments.out) not in MASK_OUTPUTS:
         raise InputError(

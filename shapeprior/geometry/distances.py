@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from shapeprior.geometry.components import fill_cavities, largest_component
 from shapeprior.geometry.volume import Volume
-from shapeprior.geometry.voxels import indices_where
+from shapeprior.geometry.voxels import fill_cavities, indices_where, largest_component
 
 _NEAREST_CROSSING = 1e-3  # voxels; keeps the inverse distances finite
 

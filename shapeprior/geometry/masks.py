@@ -7,7 +7,6 @@ import SimpleITK as sitk
 
 from shapeprior.errors import InputError
 from shapeprior.geometry.affines import transform_points
-from shapeprior.geometry.components import fill_cavities, label_components
 from shapeprior.geometry.grids import (
     MOST_VOXELS,
     corners_of,
@@ -17,7 +16,7 @@ from shapeprior.geometry.grids import (
     on_one_lattice,
     voxel_volume,
 )
-from shapeprior.geometry.voxels import bounding_box, indices_where
+from shapeprior.geometry.voxels import bounding_box, fill_cavities, indices_where, label_components
 
 SMALLEST_COMPONENT = 0.2  # of the largest: keeps both sides of a pair, and drops slips of the brush
 

@@ -28,28 +28,16 @@ def points_of(surface: vtkPolyData) -> np.ndarray:
 def triangles_of(surface: vtkPolyData) -> np.ndarray:
     """A copy of the triangles' vertex numbers, (m, 3)."""
     if surface.GetNumberOfStrips() or surface.GetPolys().GetMaxCellSize() > 3:
-        splitter = vtkTriangleFilter()
-        splitter.SetInputData(surface)
-        splitter.Update()
-        surface = splitter.GetOutput()
+        surface = vtkTriangleFilter()(surface)
     return vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).astype(np.int64).reshape(-1, 3)
 
 
-def make_surface(points: np.ndarray, triangles: np.ndarray) -> vtkPolyData:
-    return make_polygons(points, np.full(len(triangles), 3), triangles.ravel())
-
-
-def make_polygons(points: np.ndarray, lengths: np.ndarray, corners: np.ndarray) -> vtkPolyData:
-    """A surface from each face's number of corners, and all the corners in a row."""
-    vertices = vtkPoints()
-    vertices.SetData(numpy_to_vtk(np.asarray(points, dtype=float), deep=True))
+def make_surface(points: np.ndarray, faces: np.ndarray) -> vtkPolyData:
+    """A surface from (n, 3) points and (m, k) vertex numbers: triangles, or other faces of one size."""
+    vertices = vtkPoints(data=numpy_to_vtk(np.asarray(points, dtype=float).reshape(-1, 3), deep=True))
     cells = vtkCellArray()
-    offsets = np.concatenate([[0], np.cumsum(lengths)])
-    cells.SetData(*(numpy_to_vtk(part.astype(np.int64), deep=True) for part in (offsets, corners)))
-    surface = vtkPolyData()
-    surface.SetPoints(vertices)
-    surface.SetPolys(cells)
-    return surface
+    cells.SetData(faces.shape[1], numpy_to_vtk(faces.astype(np.int64).ravel(), deep=True))
+    return vtkPolyData(points=vertices, polys=cells)
 
 
 def contour(values: np.ndarray, index_to_lps: np.ndarray) -> vtkPolyData:
@@ -65,13 +53,9 @@ def mask_to_surface(mask: sitk.Image) -> vtkPolyData:
     stepped = _contour_in_indices(inside - np.float32(0.5))
     points, triangles = points_of(stepped), triangles_of(stepped)
     if len(points):
-        smoother = vtkWindowedSincPolyDataFilter()
-        smoother.SetInputData(stepped)
-        smoother.SetNumberOfIterations(20)
-        smoother.SetPassBand(0.05)  # low enough to remove the steps between thick slices
-        smoother.NormalizeCoordinatesOn()
-        smoother.Update()
-        moves = points_of(smoother.GetOutput()) - points
+        # The pass band is low enough to remove the steps between thick slices.
+        smoother = vtkWindowedSincPolyDataFilter(number_of_iterations=20, pass_band=0.05, normalize_coordinates=True)
+        moves = points_of(smoother(stepped)) - points
         lengths = np.linalg.norm(moves, axis=1, keepdims=True)
         points += moves * (_FARTHEST_SMOOTHING / np.maximum(lengths, _FARTHEST_SMOOTHING))
         points = _inflated(points, triangles, float(np.count_nonzero(inside)))
@@ -106,17 +90,11 @@ def _contour_in_indices(values: np.ndarray) -> vtkPolyData:
     # A border that mirrors the values closes the surface at the outer faces of the edge voxels.
     padded = -np.abs(np.pad(values, 1, mode="edge"))
     padded[1:-1, 1:-1, 1:-1] = values
-    volume = vtkImageData()
-    volume.SetDimensions(padded.shape[::-1])
-    volume.SetOrigin(-1, -1, -1)
+    volume = vtkImageData(dimensions=padded.shape[::-1], origin=(-1, -1, -1))
     volume.GetPointData().SetScalars(numpy_to_vtk(padded.ravel()))
-    extractor = vtkFlyingEdges3D()
-    extractor.SetInputData(volume)
+    extractor = vtkFlyingEdges3D(compute_normals=False, compute_scalars=False)
     extractor.SetValue(0, 0.0)
-    extractor.ComputeNormalsOff()
-    extractor.ComputeScalarsOff()
-    extractor.Update()
-    return extractor.GetOutput()
+    return extractor(volume)
 
 
 def transformed_surface(matrix: np.ndarray, points: np.ndarray, triangles: np.ndarray) -> vtkPolyData:
@@ -199,12 +177,8 @@ def _paint(inside: np.ndarray, indices: np.ndarray, triangles: np.ndarray) -> No
     stop = np.minimum(np.floor(indices.max(axis=0)) + 1, inside.shape[::-1]).astype(int)
     if (stop <= start).any():
         return
-    stencil = vtkPolyDataToImageStencil()
-    stencil.SetInputData(make_surface(indices, renumbered.reshape(-1, 3)))
-    stencil.SetOutputWholeExtent(np.column_stack([start, stop - 1]).ravel().tolist())
-    painter = vtkImageStencilToImage()
-    painter.SetInputConnection(stencil.GetOutputPort())
-    painter.Update()
+    stencil = vtkPolyDataToImageStencil(output_whole_extent=np.column_stack([start, stop - 1]).ravel().tolist())
+    painted = vtkImageStencilToImage()(stencil(make_surface(indices, renumbered.reshape(-1, 3))))
     box = inside[tuple(map(slice, start[::-1], stop[::-1]))]
-    piece = vtk_to_numpy(painter.GetOutput().GetPointData().GetScalars()).reshape(box.shape) > 0
+    piece = vtk_to_numpy(painted.GetPointData().GetScalars()).reshape(box.shape) > 0
     box[piece] = not box[piece].all()

@@ -1,27 +1,30 @@
 """Draws an organ's mask so that it honours the user's inside and outside points."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
 from shapeprior.appearance.segmenter import CERTAIN
 from shapeprior.geometry.affines import mirror_if
-from shapeprior.geometry.components import label_components
-from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.distances import signed_distance
 from shapeprior.geometry.grids import voxels_of
-from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.volume import Volume, mask_from_field
+from shapeprior.geometry.voxels import label_components
 from shapeprior.inference.organ import RawSegmentation
 
 _REACH = 0.6  # organ radii; no point changes anything further away
 # An error is mostly a flat cap with the click near its middle: wide, but not much deeper than the click.
-_WIDTH_PER_GAP = 4.5  # the cap's radius grows by this much with the click's distance from the outline
-_LEAST_WIDTH = 0.55  # of the reach
-_DEPTH_PER_GAP = 0.7  # how far it goes on beyond the click
-_INTENSITY_TOLERANCE = 0.7  # standard deviations of the surroundings, within which a voxel looks like the clicked one
-_EVIDENCE_TOLERANCE = 3  # log-odds by which the evidence may oppose a voxel more than it does the clicked one
-_SCAN_BLUR = 0.8  # voxels, so that one noisy voxel does not stand for the clicked tissue
-_CAP_BLUR = 0.7  # voxels, so that the cap has a smooth boundary
+_CAP = SimpleNamespace(
+    width_per_gap=4.5,  # the cap's radius grows by this much with the click's distance from the outline
+    least_width=0.55,  # of the reach
+    depth_per_gap=0.7,  # how far it goes on beyond the click
+    intensity_tolerance=0.7,  # standard deviations of the surroundings, within which a voxel looks like the clicked one
+    evidence_tolerance=3,  # log-odds by which the evidence may oppose a voxel more than it does the clicked one
+    scan_blur=0.8,  # voxels, so that one noisy voxel does not stand for the clicked tissue
+    blur=0.7,  # voxels, so that the cap has a smooth boundary
+)
 
 
 def draw_mask(organ: RawSegmentation, inside: np.ndarray, outside: np.ndarray, grid: sitk.Image) -> sitk.Image:
@@ -70,14 +73,18 @@ def _cap_score(
     distance = signed_distance(field, 0.0)
     gap = max(-float(distance.interpolate(point[None])[0]), 0.0)
     away = field.distances_to(point)
-    scan = field.with_array(ndimage.gaussian_filter(organ.candidate.scan.values.resample_to(field).array, _SCAN_BLUR))
+    scan = field.with_array(
+        ndimage.gaussian_filter(organ.candidate.scan.values.resample_to(field).array, _CAP.scan_blur)
+    )
     against = field.with_array(-sign * organ.evidence.log_odds.resample_to(field, fill=-CERTAIN).array)
 
-    too_far = away / min(reach, _WIDTH_PER_GAP * gap + _LEAST_WIDTH * reach)
-    too_deep = np.maximum(-distance.array - gap, 0) / (_DEPTH_PER_GAP * gap + 2 * field.spacing)
-    unlike = (scan.array - scan.interpolate(point[None])[0]) / max(_INTENSITY_TOLERANCE * float(scan.array.std()), 0.01)
-    opposed = np.maximum(against.array - against.interpolate(point[None])[0], 0) / _EVIDENCE_TOLERANCE
-    score = ndimage.gaussian_filter(np.maximum(1 - too_far**2 - too_deep**2 - unlike**2 - opposed, -1), _CAP_BLUR)
+    too_far = away / min(reach, _CAP.width_per_gap * gap + _CAP.least_width * reach)
+    too_deep = np.maximum(-distance.array - gap, 0) / (_CAP.depth_per_gap * gap + 2 * field.spacing)
+    unlike = (scan.array - scan.interpolate(point[None])[0]) / max(
+        _CAP.intensity_tolerance * float(scan.array.std()), 0.01
+    )
+    opposed = np.maximum(against.array - against.interpolate(point[None])[0], 0) / _CAP.evidence_tolerance
+    score = ndimage.gaussian_filter(np.maximum(1 - too_far**2 - too_deep**2 - unlike**2 - opposed, -1), _CAP.blur)
     score = np.maximum(score, 1 - away / (1.2 * field.spacing))  # the voxels that touch the click always count
     for opponent in opponents:  # and those nearer to a point of the other kind never do
         score = np.minimum(score, (field.distances_to(opponent) - away) / (2 * field.spacing))

@@ -8,9 +8,9 @@ import SimpleITK as sitk
 
 from shapeprior.errors import InputError, Parameter
 from shapeprior.geometry.affines import mirror_if
-from shapeprior.geometry.conversion import mask_from_field
 from shapeprior.geometry.grids import mirrored_image
 from shapeprior.geometry.masks import clean_mask, count_voxels, crop_mask, volume_ml
+from shapeprior.geometry.volume import mask_from_field
 from shapeprior.geometry.voxels import dice
 from shapeprior.model.trained import TrainedModel
 from shapeprior.threads import serial_blas

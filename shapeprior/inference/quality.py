@@ -9,9 +9,8 @@ from shapeprior.appearance.evidence import Evidence
 from shapeprior.appearance.nn.mlp import sigmoid
 from shapeprior.errors import NotFoundError
 from shapeprior.geometry.affines import mirror_if
-from shapeprior.geometry.components import label_components
 from shapeprior.geometry.volume import Volume
-from shapeprior.geometry.voxels import dice, equivalent_radius
+from shapeprior.geometry.voxels import dice, equivalent_radius, label_components
 from shapeprior.model.trained import TrainedModel
 from shapeprior.priors.protocol import PriorFit
 

@@ -17,9 +17,8 @@ from shapeprior.inference.correction import draw_mask
 from shapeprior.inference.organ import RawSegmentation
 from shapeprior.inference.quality import Diagnostics
 from shapeprior.io.gaps import Gap, refuse_gaps
-from shapeprior.io.outputs import Outputs
 from shapeprior.io.terminology import terminology
-from shapeprior.io.writing import check_output, write_mask, write_surface
+from shapeprior.io.writing import Outputs, check_output, write_mask, write_surface
 from shapeprior.model.card import Card
 
 if TYPE_CHECKING:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
@@ -17,7 +16,7 @@ from vtkmodules.vtkFiltersCore import vtkStaticCleanPolyData, vtkTriangleFilter
 
 from shapeprior.errors import InputError
 from shapeprior.geometry.affines import swap_ras_lps
-from shapeprior.geometry.surfaces import make_polygons, make_surface, points_of, triangles_of
+from shapeprior.geometry.surfaces import make_surface, points_of, triangles_of
 from shapeprior.io.damage import damaged, reading
 from shapeprior.io.formats import extension
 
@@ -91,7 +90,7 @@ def _read_ply(content: bytes, path: Path) -> vtkPolyData:
         mesh = load_ply(io.BytesIO(content), fix_texture=False, skip_materials=True)
         points = np.asarray(mesh.get("vertices", ()), float).reshape(-1, 3)
         faces = np.asarray(mesh.get("faces", ()), np.int64)
-    return make_polygons(points, np.full(len(faces), faces.shape[-1]), faces.ravel())
+    return make_surface(points, faces if faces.size else np.zeros((0, 3)))
 
 
 def _read_with_vtk(path: Path) -> vtkPolyData:
@@ -106,7 +105,7 @@ def _read_with_vtk(path: Path) -> vtkPolyData:
         raise InputError(f"{path} holds voxels, in a format with no orientation. Save it as NRRD or NIfTI.")
     if stored.IsA("vtkPolyData"):
         return stored
-    outside = _filtered(pkgutil.resolve_name("vtkmodules.vtkFiltersGeometry:vtkGeometryFilter")(), stored)
+    outside = pkgutil.resolve_name("vtkmodules.vtkFiltersGeometry:vtkGeometryFilter")()(stored)
     outside.SetFieldData(stored.GetFieldData())
     return outside
 
@@ -150,21 +149,10 @@ def _tidied(stored: vtkPolyData, name: str) -> vtkPolyData:
     used = np.concatenate([vtk_to_numpy(cells.GetConnectivityArray()) for cells in face_lists])
     if not (np.abs(points_of(stored)) < _FARTHEST).all() or used.min() < 0 or used.max() >= stored.GetNumberOfPoints():
         raise InputError(f"{name} is damaged: its faces use points that are missing or absurd.")
-    faces = vtkPolyData()
-    faces.SetPoints(stored.GetPoints())
-    faces.SetPolys(stored.GetPolys())
-    faces.SetStrips(stored.GetStrips())
-    merger = vtkStaticCleanPolyData()
-    merger.SetTolerance(_SAME_POINT)
-    merged = _filtered(merger, _filtered(vtkTriangleFilter(), faces))
+    faces = vtkPolyData(points=stored.GetPoints(), polys=stored.GetPolys(), strips=stored.GetStrips())
+    merged = vtkStaticCleanPolyData(tolerance=_SAME_POINT)(vtkTriangleFilter()(faces))
     triangles = triangles_of(merged)
     _, distinct = np.unique(np.sort(triangles, axis=1), axis=0, return_index=True)
     if not len(distinct):
         raise InputError(f"{name} holds no triangles, and a closed surface is needed.")
     return make_surface(points_of(merged), triangles[np.sort(distinct)])
-
-
-def _filtered(algorithm: Any, data: Any) -> vtkPolyData:
-    algorithm.SetInputData(data)
-    algorithm.Update()
-    return algorithm.GetOutput()

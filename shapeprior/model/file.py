@@ -7,8 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from shapeprior.io.writing import whole_file
-from shapeprior.model.archive import FORMAT, MANIFEST, open_archive, read_member
-from shapeprior.model.catalogue import MODEL_CARD, STRUCTURE_CARD, card_in, find_model
+from shapeprior.model.catalogue import (
+    FORMAT,
+    MANIFEST,
+    MODEL_CARD,
+    STRUCTURE_CARD,
+    card_in,
+    find_model,
+    open_archive,
+    read_member,
+)
 from shapeprior.model.kinds import TEXT, Members, lookup
 from shapeprior.model.schema import APPEARANCE, check_model, structure_schema
 from shapeprior.model.trained import TrainedModel

@@ -8,12 +8,10 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from shapeprior.errors import NotFoundError
-from shapeprior.geometry.components import fill_cavities, largest_component
-from shapeprior.geometry.conversion import occupancy
 from shapeprior.geometry.distances import signed_distance
 from shapeprior.geometry.masks import volume_ml
-from shapeprior.geometry.volume import Volume
-from shapeprior.geometry.voxels import equivalent_radius
+from shapeprior.geometry.volume import Volume, occupancy
+from shapeprior.geometry.voxels import equivalent_radius, fill_cavities, largest_component
 
 FEWEST_VOXELS = 8  # 2 x 2 x 2; fewer give no pose
 POROUS_GENUS, ENVELOPE_GENUS = 8, 2  # a label with more tunnels than the first is closed until it has the second

@@ -40,18 +40,13 @@ def set_mesh(model: Node, mesh: MeshArrays, lps_to_node: np.ndarray = RAS_TO_LPS
     triangles = mesh.triangles if np.linalg.det(lps_to_node) > 0 else mesh.triangles[:, ::-1]
     cells = vtkCellArray()
     cells.SetData(3, numpy_to_vtkIdTypeArray(triangles.astype(np.int64).ravel(), deep=True))
-    surface = vtkPolyData()
-    surface.SetPoints(vtk_points(transform_points(lps_to_node, mesh.points)))
-    surface.SetPolys(cells)
-    normals = vtkPolyDataNormals(input_data=surface, splitting=False, consistency=False)
-    normals.Update()
-    model.SetAndObservePolyData(normals.GetOutput())
+    surface = vtkPolyData(points=vtk_points(transform_points(lps_to_node, mesh.points)), polys=cells)
+    model.SetAndObservePolyData(vtkPolyDataNormals(splitting=False, consistency=False)(surface))
 
 
 def set_balls(model: Node, balls: np.ndarray) -> None:
     """Draw rows of LPS centre and radius."""
-    centres = vtkPolyData()
-    centres.SetPoints(vtk_points(swap_ras_lps(balls[:, :3])))
+    centres = vtkPolyData(points=vtk_points(swap_ras_lps(balls[:, :3])))
     centres.GetPointData().SetScalars(numpy_to_vtk(np.ascontiguousarray(balls[:, 3]), deep=True))
     sphere = vtkSphereSource(radius=1, theta_resolution=20, phi_resolution=14)
     glyphs = vtkGlyph3D(input_data=centres, source_connection=sphere.GetOutputPort())  # scaled by the scalars
@@ -64,9 +59,7 @@ def model_mesh(model: Node) -> MeshArrays:
     surface = model.GetPolyData()
     if surface is None or not surface.GetNumberOfPolys() + surface.GetNumberOfStrips():
         raise InputError(f"The model {model.GetName()} holds no surface.")
-    triangulate = vtkTriangleFilter(input_data=surface)
-    triangulate.Update()
-    surface = triangulate.GetOutput()
+    surface = vtkTriangleFilter()(surface)
     points = to_world(model, vtk_to_numpy(surface.GetPoints().GetData()))
     return MeshArrays(
         swap_ras_lps(points), vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).reshape(-1, 3).copy()

@@ -10,10 +10,9 @@ import SimpleITK as sitk
 from shapeprior.appearance import regions
 from shapeprior.appearance.evidence import Evidence
 from shapeprior.errors import InputError
-from shapeprior.geometry.components import largest_component
 from shapeprior.geometry.distances import signed_distance
 from shapeprior.geometry.volume import Volume
-from shapeprior.geometry.voxels import equivalent_radius
+from shapeprior.geometry.voxels import equivalent_radius, largest_component
 from shapeprior.priors.balls import skin
 from shapeprior.priors.balls.energy import Energy, LinearEnergy, edge_energy, evidence_energy, region_energy
 from shapeprior.priors.balls.placement import best_place

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from shapeprior.appearance.regions import Gaussian
 from shapeprior.errors import NotFoundError
-from shapeprior.geometry.components import fill_cavities, label_components
 from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.voxels import fill_cavities, label_components
 
 MOST_SEEDS = 3  # the most even patch may lie in a neighbour that looks alike
 PLAUSIBLE_VOLUMES = (0.6, 1.6)  # of the average; a region this large ends the search

@@ -7,10 +7,9 @@ import numpy as np
 
 from shapeprior.errors import NotFoundError
 from shapeprior.geometry.affines import transform_points
-from shapeprior.geometry.conversion import occupancy
 from shapeprior.geometry.distances import signed_distance
 from shapeprior.geometry.masks import volume_ml
-from shapeprior.geometry.volume import Volume
+from shapeprior.geometry.volume import Volume, occupancy
 from shapeprior.geometry.voxels import dice, equivalent_radius
 from shapeprior.priors.levelset.evolution import ContourProblem, Weights, evolve
 from shapeprior.priors.levelset.moments import SCALINGS, Moments, alignments

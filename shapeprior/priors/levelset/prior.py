@@ -13,10 +13,8 @@ from shapeprior.appearance.evidence import Evidence
 from shapeprior.appearance.preprocessing import PreparedScan
 from shapeprior.errors import InputError
 from shapeprior.geometry.affines import transform_points
-from shapeprior.geometry.components import fill_cavities
-from shapeprior.geometry.conversion import occupancy
-from shapeprior.geometry.volume import Volume
-from shapeprior.geometry.voxels import equivalent_radius
+from shapeprior.geometry.volume import Volume, occupancy
+from shapeprior.geometry.voxels import equivalent_radius, fill_cavities
 from shapeprior.priors.levelset.evolution import ContourProblem, Weights, evolve
 from shapeprior.priors.levelset.initial_contour import initial_contour
 from shapeprior.priors.levelset.space import MapSpace, PosedShape, truncated_distances
