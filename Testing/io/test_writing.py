@@ -205,3 +205,10 @@ def test_a_full_disk_harms_no_earlier_file(tmp_path, suffix):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, usual)
         assert [file.read_bytes() for file in tmp_path.iterdir()] == [earlier]
+
+
+@pytest.mark.parametrize("suffix", MASK_OUTPUTS)
+def test_one_mask_gives_the_same_bytes_under_any_name(tmp_path, suffix):
+    for name in ("a", "other"):
+        write_mask(image_of(ball()), tmp_path / f"{name}{suffix}")
+    assert (tmp_path / f"a{suffix}").read_bytes() == (tmp_path / f"other{suffix}").read_bytes()

@@ -66,7 +66,11 @@ def write_nifti(mask: sitk.Image, path: Path) -> None:
     # ITK opens the file only if it has a qform, which cannot hold a shear: give one where it is nearly right.
     image.set_qform(index_to_ras, code="scanner" if shear(mask) < _ROUNDING_IN_TEXT else "unknown")
     image.header.set_xyzt_units("mm")
-    with gzip.GzipFile(path, "wb", compresslevel=1, mtime=0) if path.suffix == ".gz" else open(path, "wb") as stream:
+    # gzip is given no name to store, since that of the file is a temporary one.
+    with (
+        open(path, "wb") as file,
+        gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) if path.suffix == ".gz" else file as stream,
+    ):
         image.to_stream(stream)
 
 
