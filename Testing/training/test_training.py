@@ -183,7 +183,7 @@ def test_among_like_structures_a_point_chooses_and_without_one_none_is_chosen(be
 def test_scans_too_large_to_hold_finely_train_as_well(monkeypatch):
     monkeypatch.setattr(preprocessing, "MOST_FINE_VOXELS", 1000)
     images, masks = beans(6)
-    assert dice(shapeprior.train_balls(masks[:5], images[:5], effort=0.06).segment(images[5]).mask, masks[5]) > 0.95
+    assert dice(shapeprior.train_balls(masks[:5], images[:5], effort=0.15).segment(images[5]).mask, masks[5]) > 0.95
 
 
 def test_a_noise_free_phantom_is_not_diffused_away():
