@@ -13,12 +13,12 @@ demo: .venv/installed
 
 test: test-package test-extension
 
-# Without the tests that train or are slow, and with the two suites side by side.
+# Without the tests that train or are slow. The suites run side by side, and the larger one in two processes.
 test-quick:
-	$(MAKE) -j2 test PYTEST_OPTIONS=--quick
+	$(MAKE) -j2 test PYTEST_OPTIONS=--quick PACKAGE_OPTIONS="-n 2 --dist loadfile"
 
 test-package: .venv/test-installed
-	$(RUN)/python -m pytest $(PYTEST_OPTIONS) $(addprefix --ignore=,$(SLICER_TESTS))
+	$(RUN)/python -m pytest $(PYTEST_OPTIONS) $(PACKAGE_OPTIONS) $(addprefix --ignore=,$(SLICER_TESTS))
 
 # Its own cache of compiled code lets `make -j2 test` run both at once.
 test-extension: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-slicer/compiled
