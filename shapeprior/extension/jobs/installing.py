@@ -21,7 +21,7 @@ def with_packages(steps: Steps, wheels: str | Path | None) -> Steps:
 
 
 def ask(wheels: str | Path | None) -> bool:
-    source = f"taken from {wheels}" if wheels else "downloaded from the Python Package Index (about 150 MB)"
+    source = f"taken from {wheels}" if wheels else "downloaded from the Python Package Index (about 180 MB)"
     return slicer.util.confirmOkCancelDisplay(
         f"ShapePrior needs Python packages that Slicer lacks: {', '.join(packages.REQUIREMENTS)}.\n\n"
         f"They will be {source} and put in {packages_folder()}. Slicer's own packages are not changed.\n\n"
